@@ -1,0 +1,5 @@
+"""Lets ``python -m wtheta`` stand in for the ``wtheta`` command."""
+
+from wtheta.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The ``wtheta`` command: arguments in, one public call, a summary out."""

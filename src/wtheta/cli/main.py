@@ -1,0 +1,68 @@
+"""The entry point, with the options and the error handling that every command shares.
+
+A command is a module of this package with a one-line docstring, `add_arguments(parser)` and
+`run(arguments) -> Outcome`. It imports the library inside `run`, so that ``--help`` is instant and
+``--threads`` is set before any numerical library starts its pool.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from wtheta.cli.terminal import notices_and_progress
+from wtheta.errors import InputError
+from wtheta.threads import set_threads, thread_count
+
+COMMANDS: tuple[str, ...] = ()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return the exit status: 0, or 2 for bad input."""
+    arguments = _parser().parse_args(argv)
+    try:
+        set_threads(getattr(arguments, "threads", thread_count()))
+        with redirect_stdout(sys.stderr), notices_and_progress():
+            outcome = arguments.command(arguments)
+    except InputError as error:
+        print(f"wtheta: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("wtheta: interrupted", file=sys.stderr)
+        return 130
+    if getattr(arguments, "json", False):
+        from wtheta.io.jsontext import to_json
+
+        print(to_json(outcome.fields))
+    else:
+        print(outcome.summary)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    # Without defaults, these options work both before and after the command's name.
+    shared = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    shared.add_argument("--json", action="store_true", help="print one JSON object")
+    shared.add_argument(
+        "--threads", type=int, metavar="N", help="cap the threads (default: all usable CPUs)"
+    )
+    parser = argparse.ArgumentParser(
+        prog="wtheta",
+        description="From a galaxy catalog to systematics weights, w(theta) and a BAO distance.",
+        parents=[shared],
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f"wtheta.cli.{name}")
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            parents=[shared],
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+        command.set_defaults(command=module.run)
+    return parser

@@ -1,0 +1,1 @@
+"""Pixels, frames, harmonics and Legendre sums, on plain arrays."""

@@ -1,0 +1,165 @@
+"""w(theta) for any set of redshift bins, with its covariance."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Self
+
+import numpy as np
+
+from wtheta.arrays import Bools, Floats, Ints, frozen, name_rows
+from wtheta.errors import InputError
+from wtheta.survey.angles import AngularBins
+from wtheta.survey.tracer import Tracer
+
+# Of the correlation coefficient. A matrix saved with six digits stays well within it.
+_MAX_ASYMMETRY = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class CovarianceTerm:
+    """One additive part of a covariance, with no correction for its own noise.
+
+    `n_samples` is the number of mocks or patches behind it, or None if it has no sampling noise.
+    `name` is used in messages.
+    """
+
+    matrix: Floats
+    n_samples: int | None = None
+    name: str = "covariance"
+
+    def __post_init__(self) -> None:
+        matrix = np.asarray(self.matrix, dtype=np.float64)
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            shape = " x ".join(map(str, matrix.shape))
+            raise InputError(f"{self.name} is {shape}. A covariance is a square matrix.")
+        variance = np.diag(matrix)
+        if (bad := ~np.isfinite(matrix).all(axis=1) | (variance < 0)).any():
+            raise InputError(
+                f"{self.name} has a negative variance or an entry that is not a number in "
+                f"{name_rows(bad)}. Correct the matrix."
+            )
+        allowed = _MAX_ASYMMETRY * np.sqrt(np.outer(variance, variance))
+        if (bad := (np.abs(matrix - matrix.T) > allowed).any(axis=1)).any():
+            raise InputError(f"{self.name} is not symmetric in {name_rows(bad)}. Give all of it.")
+        if self.n_samples is not None and self.n_samples < 2:
+            raise InputError(f"{self.name}: it takes 2 or more samples, not {self.n_samples}.")
+        object.__setattr__(self, "matrix", frozen((matrix + matrix.T) / 2))
+
+
+@dataclass(frozen=True, eq=False)
+class DataVector:
+    """Rows of w(theta), each keyed by two tracers and an angle. Data, mocks and theory all use it.
+
+    pairs: shape (n, 2), indices into `tracers`, stored with the lower one first.
+    theta_deg: each row's midpoint.
+    w: NaN where a bin holds no pair of the footprint.
+    edges_deg: shape (n, 2), each row's lower and upper edge, where they are known.
+    covariances: named terms, whose sum is the covariance.
+    area_deg2: the footprint's area, where it is known.
+    lmax: the highest multipole of a harmonic estimate. None for exact pair counts.
+    """
+
+    tracers: Sequence[Tracer]
+    pairs: Ints
+    theta_deg: Floats
+    w: Floats
+    edges_deg: Floats | None = None
+    covariances: Mapping[str, CovarianceTerm] = field(default_factory=dict)
+    area_deg2: float | None = None
+    lmax: int | None = None
+
+    def __post_init__(self) -> None:
+        w, theta, pairs = frozen(self.w), frozen(self.theta_deg), np.asarray(self.pairs)
+        edges = None if self.edges_deg is None else frozen(self.edges_deg)
+        n = w.size
+        if n == 0:
+            raise InputError("The data vector has no rows. Check the data and the cuts.")
+        shapes = [w.shape, theta.shape, pairs.shape, (n, 2) if edges is None else edges.shape]
+        if shapes != [(n,), (n,), (n, 2), (n, 2)]:
+            raise InputError(f"w, theta, pairs and edges have shapes {shapes}. Give each {n} rows.")
+        pairs = frozen(np.sort(pairs, axis=1), np.int64)
+        names = [tracer.name for tracer in self.tracers]
+        if len(set(names)) < len(names):
+            raise InputError(f"The tracers are named {names}. Give each its own name.")
+        if pairs.min() < 0 or pairs.max() >= len(names):
+            raise InputError(f"A row's tracer is not among the {len(names)} given.")
+        if (bad := ~((theta > 0) & (theta <= 180))).any():
+            raise InputError(f"theta is outside 0-180 deg in {name_rows(bad)}. Check its unit.")
+        if edges is not None and (bad := ~((edges[:, 0] < theta) & (theta < edges[:, 1]))).any():
+            raise InputError(f"theta is not between its bin's edges in {name_rows(bad)}.")
+        if len(np.unique(np.column_stack([pairs, theta]), axis=0)) < n:
+            raise InputError("Two rows have the same tracers and angle. Give each row once.")
+        for term in self.covariances.values():
+            if (size := len(term.matrix)) != n:
+                raise InputError(
+                    f"{term.name} is {size} x {size}, but the data have {n} points. Give the "
+                    "covariance of all points, before any cuts, in the order of the data."
+                )
+        checked = {"tracers": tuple(self.tracers), "pairs": pairs, "theta_deg": theta, "w": w}
+        for key, value in checked.items():
+            object.__setattr__(self, key, value)
+        object.__setattr__(self, "edges_deg", edges)
+        object.__setattr__(self, "covariances", MappingProxyType(dict(self.covariances)))
+
+    @classmethod
+    def from_blocks(
+        cls,
+        tracers: Sequence[Tracer],
+        pairs: Sequence[tuple[int, int]],
+        bins: AngularBins,
+        w: Floats,
+        *,
+        area_deg2: float | None = None,
+    ) -> Self:
+        """Build from `w` of shape (n_pairs, n_bins). The angle runs fastest along the rows."""
+        edges = np.column_stack([bins.edges_deg[:-1], bins.edges_deg[1:]])
+        return cls(
+            tracers,
+            np.repeat(pairs, len(bins), axis=0),
+            np.tile(bins.midpoints_deg, len(pairs)),
+            np.ravel(w),
+            np.tile(edges, (len(pairs), 1)),
+            area_deg2=area_deg2,
+        )
+
+    def __len__(self) -> int:
+        return self.w.size
+
+    @property
+    def tracer_pairs(self) -> list[tuple[int, int]]:
+        """The distinct pairs of tracers, in the order in which they first appear."""
+        return list(dict.fromkeys((int(a), int(b)) for a, b in self.pairs))
+
+    @property
+    def covariance(self) -> Floats | None:
+        """The sum of the covariance terms, or None if there are none."""
+        if not self.covariances:
+            return None
+        return np.sum([term.matrix for term in self.covariances.values()], axis=0)
+
+    def rows(self, a: int, b: int) -> Ints:
+        """The rows that correlate two tracers, given in either order."""
+        return np.flatnonzero((self.pairs == sorted((a, b))).all(axis=1))
+
+    def select(self, rows: Bools | Ints) -> Self:
+        """Keep the chosen rows of the data and of every covariance term."""
+        return replace(
+            self,
+            pairs=self.pairs[rows],
+            theta_deg=self.theta_deg[rows],
+            w=self.w[rows],
+            edges_deg=None if self.edges_deg is None else self.edges_deg[rows],
+            covariances={
+                key: replace(term, matrix=term.matrix[np.ix_(rows, rows)])
+                for key, term in self.covariances.items()
+            },
+        )
+
+    def inside(self, low_deg: float, high_deg: float) -> Bools:
+        """Which midpoints lie strictly inside a range. One on an end, to five digits, is out."""
+        return (self.theta_deg > low_deg * (1 + 1e-4)) & (self.theta_deg < high_deg * (1 - 1e-4))
+
+    def with_covariance(self, key: str, term: CovarianceTerm) -> Self:
+        """Add a covariance term, or replace the one of that key."""
+        return replace(self, covariances={**self.covariances, key: term})

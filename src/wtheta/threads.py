@@ -1,0 +1,54 @@
+"""One thread limit for wtheta's kernels and for every library below them."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from wtheta.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LIBRARY_VARIABLES = (
+    "DUCC0_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+_limit: int | None = None
+
+
+def thread_count() -> int:
+    """The limit from `set_threads`, or else the number of CPUs that the process may use."""
+    if _limit is not None:
+        return _limit
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def set_threads(count: int) -> None:
+    """Cap the threads of every library in this process, whether loaded already or later."""
+    global _limit
+    if count < 1:
+        raise InputError(f"The number of threads is {count}. Give 1 or more.")
+    _limit = count
+    os.environ.update(dict.fromkeys(_LIBRARY_VARIABLES, str(count)))
+    if "numpy" in sys.modules:
+        import ducc0
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(count)
+        ducc0.misc.resize_thread_pool(count)
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Apply a function that releases the GIL to each item, and yield the results in order."""
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
