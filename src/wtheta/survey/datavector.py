@@ -40,7 +40,7 @@ class CovarianceTerm:
                 f"{name_rows(bad)}. Correct the matrix."
             )
         allowed = _MAX_ASYMMETRY * np.sqrt(np.outer(variance, variance))
-        if (bad := (np.abs(matrix - matrix.T) > allowed).any(axis=1)).any():
+        if (bad := np.count_nonzero(np.abs(matrix - matrix.T) > allowed, axis=1) > 0).any():
             raise InputError(f"{self.name} is not symmetric in {name_rows(bad)}. Give all of it.")
         if self.n_samples is not None and self.n_samples < 2:
             raise InputError(f"{self.name}: it takes 2 or more samples, not {self.n_samples}.")
