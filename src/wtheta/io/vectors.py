@@ -1,0 +1,114 @@
+"""wtheta's own result file: one data vector, with its tracers and covariance terms, as JSON."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wtheta.errors import InputError
+from wtheta.io.atomic import atomic_file
+from wtheta.io.jsontext import to_json
+from wtheta.survey import CovarianceTerm, DataVector, RedshiftDistribution, Tracer
+
+FORMAT = "wtheta-data-vector"
+FORMAT_VERSION = 1
+
+
+def write_data_vector(
+    path: str | Path, vector: DataVector, *, extra: Mapping[str, object] | None = None
+) -> None:
+    """Write every field at full precision. `extra` is kept under that key, for people to read."""
+    document = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "wtheta_version": version("wtheta"),
+        "tracers": [
+            {
+                "name": tracer.name,
+                "nz": tracer.nz and {"z": tracer.nz.z, "density": tracer.nz.density},
+                "density_per_sr": tracer.density_per_sr,
+                "bias": tracer.bias,
+            }
+            for tracer in vector.tracers
+        ],
+        "pairs": vector.pairs,
+        "theta_deg": vector.theta_deg,
+        "w": vector.w,
+        "edges_deg": vector.edges_deg,
+        "area_deg2": vector.area_deg2,
+        "lmax": vector.lmax,
+        "covariances": {
+            key: {"name": term.name, "n_samples": term.n_samples, "matrix": term.matrix}
+            for key, term in vector.covariances.items()
+        },
+        "extra": extra or {},
+    }
+    with atomic_file(Path(path)) as draft:
+        draft.write_text(to_json(document) + "\n", encoding="utf-8")
+
+
+def is_result_file(path: str | Path) -> bool:
+    """Whether a file holds a JSON object, as a result file does and a table of numbers cannot."""
+    return _read(path, 256).decode("utf-8-sig", errors="ignore").lstrip().startswith("{")
+
+
+def read_data_vector(path: str | Path) -> DataVector:
+    """Read a file from `write_data_vector`, whatever its suffix."""
+    content = _read(path)
+    try:
+        document = json.loads(content)
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not a whole wtheta result file ({error}). Write it again."
+        ) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} holds no w(theta). Give a file from wtheta measure --out.")
+    if (found := document.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {found}, and this wtheta reads {FORMAT_VERSION}. "
+            "Upgrade wtheta."
+        )
+    try:
+        return _vector(document)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} has a missing or damaged entry ({error}). Write it again."
+        ) from error
+
+
+def _read(path: str | Path, size: int = -1) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _vector(document: Mapping[str, Any]) -> DataVector:
+    tracers = [
+        Tracer(
+            entry["name"],
+            entry["nz"] and RedshiftDistribution(entry["nz"]["z"], entry["nz"]["density"]),
+            entry["density_per_sr"],
+            entry["bias"],
+        )
+        for entry in document["tracers"]
+    ]
+    return DataVector(
+        tracers,
+        document["pairs"],
+        document["theta_deg"],
+        np.array(document["w"], dtype=np.float64),
+        document["edges_deg"],
+        {
+            key: CovarianceTerm(term["matrix"], term["n_samples"], term["name"])
+            for key, term in document["covariances"].items()
+        },
+        document["area_deg2"],
+        document["lmax"],
+    )
