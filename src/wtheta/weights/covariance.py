@@ -1,0 +1,106 @@
+"""The covariance of the pixels' overdensities (Eq. 12), in a form that is positive definite."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.sparse.linalg import LinearOperator, cg
+
+from wtheta.arrays import Complexes, Floats
+from wtheta.progress import task
+from wtheta.weights.bands import BandPowers
+from wtheta.weights.design import Design, pixel_window_squared
+
+# Gaussian priors on ln(shot noise / Poisson), and on the amplitude, slope and curvature of ln C_l
+# in ln(l + 10). They matter only where few modes constrain the fit.
+_PRIOR_MEAN = np.array([0.0, 0.0, -1.2, 0.0])
+_PRIOR_WIDTH = np.array([0.3, 5.0, 1.0, 0.3])
+# An inexact solution costs a fit precision in second order only, and never biases it or its error.
+_TOLERANCE, _MOST_ITERATIONS = 1e-2, 100
+
+
+@dataclass(frozen=True, eq=False)
+class PixelCovariance:
+    """A variance of shot / f + white in each pixel of coverage f, plus a field of `spectrum`.
+
+    `spectrum` includes the pixel window. `white` is the clustering beyond the last multipole.
+    """
+
+    design: Design
+    shot: float
+    white: float
+    spectrum: Floats
+
+    @property
+    def diagonal(self) -> Floats:
+        return self.shot / self.design.coverage + self.white
+
+    @property
+    def noise_spectrum(self) -> float:
+        """The diagonal as a flat spectrum, for a typical pixel."""
+        typical = np.average(1 / self.diagonal, weights=self.design.coverage)
+        return float(self.design.pixel_area_sr / typical)
+
+    def between(self, fields: Floats, alm: Complexes) -> Floats:
+        """The covariance of the sums of the overdensity times each field, given their harmonics."""
+        return (fields * self.diagonal) @ fields.T + self.design.products(alm, alm, self.spectrum)
+
+    def solve(self, fields: Floats) -> Floats:
+        """The inverse covariance times each field, by conjugate gradients."""
+        design, diagonal, noise = self.design, self.diagonal, self.noise_spectrum
+        # The inverse on a uniform sphere. The margin covers the error of HEALPix's quadrature.
+        wiener = 0.99 * design.pixel_area_sr * self.spectrum / (self.spectrum + noise)
+        root = np.sqrt(diagonal)
+
+        def convolve(field: Floats, factor: Floats) -> Floats:
+            return design.filtered(design.harmonics(field[None]), factor)[0]
+
+        def multiply(field: Floats) -> Floats:
+            return field + convolve(field / root, self.spectrum) / root
+
+        shape = (root.size, root.size)
+        matrix = LinearOperator(shape, multiply, dtype=float)
+        guess = LinearOperator(shape, lambda field: field - convolve(field, wiener), dtype=float)
+        solutions = np.empty_like(fields)
+        with task("Solving for the second pass", len(fields)) as advance:
+            for row, field in enumerate(fields / root):
+                solutions[row], _ = cg(
+                    matrix, field, rtol=_TOLERANCE, maxiter=_MOST_ITERATIONS, M=guess
+                )
+                advance(1)
+        return solutions / root
+
+
+def fit_covariance(
+    design: Design, bands: BandPowers, overdensity: Floats, poisson: float
+) -> PixelCovariance:
+    """Fit shot noise and a smooth spectrum to the band powers of the least-squares residual.
+
+    `poisson` is the Poisson variance of a whole pixel. Each band power is taken as a scaled
+    chi-squared variable.
+    """
+    # A map of expected counts has no noise at all; the floor keeps its errors finite.
+    observed = np.maximum(bands.measure(overdensity), 1e-12 * poisson * bands.shot)
+    level = float(observed.sum() / bands.shot.sum())
+    # Counts in other units than galaxies can have less than Poisson noise.
+    poisson = min(poisson, level)
+    x = np.log((np.arange(design.lmax + 1) + 10) / (design.lmax / 4 + 10))
+    powers = np.array([np.ones_like(x), x, x**2])
+    shape = level * design.pixel_area_sr * pixel_window_squared(design.footprint.nside, design.lmax)
+
+    def model(parameters: Floats) -> PixelCovariance:
+        spectrum = shape * np.exp(np.clip(parameters[1:] @ powers, -40, 40))
+        floor = spectrum[-1]
+        shot = poisson * np.exp(parameters[0])
+        return PixelCovariance(
+            design, shot, floor / design.pixel_area_sr, np.maximum(spectrum - floor, 0)
+        )
+
+    def deviance(parameters: Floats) -> Floats:
+        trial = model(parameters)
+        mean = bands.signal @ trial.spectrum + bands.shot * trial.shot + bands.white * trial.white
+        log_ratio = np.log(observed / np.maximum(mean, 1e-12 * observed))
+        misfit = np.sign(log_ratio) * np.sqrt(bands.modes * (np.expm1(log_ratio) - log_ratio))
+        return np.concatenate([misfit, (parameters - _PRIOR_MEAN) / _PRIOR_WIDTH])
+
+    return model(least_squares(deviance, _PRIOR_MEAN, max_nfev=200).x)

@@ -1,0 +1,115 @@
+"""The property maps at full resolution, on the part of the footprint that they all cover."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wtheta.arrays import Bools, Floats
+from wtheta.errors import InputError
+from wtheta.survey import Footprint, SkyMap
+from wtheta.survey.overlap import place_map
+
+logger = logging.getLogger(__name__)
+
+MAX_MAPS = 100
+MAX_VALUES = 2**31
+_PIXELS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One map on the stack's pixels, as `offset` plus single-precision `values`.
+
+    Taking the offset out first keeps the digits of a map that varies little about its mean.
+    `nside` is the map's own resolution, and `rounding` its own precision. Missing values are 0.
+    """
+
+    name: str
+    nside: int
+    offset: float
+    rounding: float
+    values: Floats
+    missing_area_deg2: float
+
+
+@dataclass(frozen=True, eq=False)
+class MapStack:
+    """`footprint` is the mask at the finest resolution of all. `known` is where no map is blank."""
+
+    footprint: Footprint
+    known: Bools
+    layers: tuple[Layer, ...]
+
+    def chunks(self) -> Iterator[tuple[slice, Floats]]:
+        """Runs of pixels with their values, shape (n_maps, n), small enough to stay in cache."""
+        for start in range(0, len(self.footprint), _PIXELS_AT_ONCE):
+            run = slice(start, start + _PIXELS_AT_ONCE)
+            yield run, np.array([layer.values[run] for layer in self.layers], dtype=np.float64)
+
+
+def area_deg2(footprint: Footprint, chosen: Bools) -> float:
+    """The covered area of some of a footprint's pixels."""
+    share = footprint.fraction[chosen].sum(dtype=float) / footprint.fraction.sum(dtype=float)
+    return footprint.area_deg2 * float(share)
+
+
+def stack_maps(footprint: Footprint, maps: Iterable[SkyMap], *, max_missing: float) -> MapStack:
+    """Take the maps one at a time, so that a generator never holds two of them whole."""
+    if not 0 <= max_missing < 1:
+        raise InputError(f"max_missing is {max_missing}. Give a share of the area, 0 to below 1.")
+    known = np.ones(len(footprint), dtype=bool)
+    layers: list[Layer] = []
+    for sky_map in maps:
+        parts = max(1, sky_map.nside // footprint.nside) ** 2
+        _check_size(len(layers) + 1, len(footprint) * parts, sky_map)
+        placed = place_map(sky_map, footprint)
+        if parts > 1:
+            footprint, known = footprint.at_nside(sky_map.nside), np.repeat(known, parts)
+            layers = [replace(layer, values=np.repeat(layer.values, parts)) for layer in layers]
+        values = placed.on(footprint)
+        missing = np.isnan(values)
+        known &= ~missing
+        lost = area_deg2(footprint, missing)
+        check_loss(footprint, known, sky_map.name, lost, max_missing)
+        layers.append(_layer(sky_map, values, missing, lost))
+    if not layers:
+        raise InputError("There is no property map to fit. Give at least one.")
+    return MapStack(footprint, known, tuple(layers))
+
+
+def check_loss(footprint: Footprint, known: Bools, name: str, lost: float, most: float) -> None:
+    """Report the area in deg2 where one map has no value, and refuse a large loss in all."""
+    if not lost:
+        return
+    share = area_deg2(footprint, ~known) / footprint.area_deg2
+    if share > most:
+        raise InputError(
+            f"{name} has no value on {lost:,.4g} deg2 of {footprint.name}, which brings the area "
+            f"without values to {share:.0%}. Check the map's ordering and frame, leave it out, or "
+            f"raise --max-missing from {most:g}."
+        )
+    logger.warning(f"{name} has no value on {lost:,.4g} deg2 of the mask. That area is left out.")
+
+
+def _layer(sky_map: SkyMap, values: Floats, missing: Bools, lost: float) -> Layer:
+    present = values[~missing] if lost else values
+    offset = float(np.median(present[:: 1 + present.size // 10_000]))
+    # Fill values such as 1e99 stay finite, to be found as wild pixels.
+    largest = np.finfo(np.float32).max
+    centred = np.clip(values - offset, -largest, largest).astype(np.float32, copy=False)
+    centred[missing] = 0
+    rounding = 4 * float(np.finfo(sky_map.values.dtype).eps) * abs(offset)
+    return Layer(sky_map.name, sky_map.nside, offset, rounding, centred, lost)
+
+
+def _check_size(n_maps: int, n_pixels: int, sky_map: SkyMap) -> None:
+    if n_maps > MAX_MAPS:
+        raise InputError(f"{sky_map.name} is map {n_maps}. Give at most {MAX_MAPS} maps.")
+    # A pixel's own bookkeeping takes the room of about eight maps.
+    if (n_maps + 8) * n_pixels > MAX_VALUES:
+        raise InputError(
+            f"{sky_map.name}: {n_maps} map(s) on {n_pixels:,} pixels need more than "
+            f"{4 * MAX_VALUES / 2**30:.0f} GiB. Degrade the finest maps or the mask."
+        )
