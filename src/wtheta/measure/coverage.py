@@ -1,0 +1,147 @@
+"""Where galaxies could have been seen, given as a mask or as a random catalog."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from wtheta.arrays import Floats, Ints
+from wtheta.measure.cache import digest
+from wtheta.measure.masses import Masses
+from wtheta.sphere import pixels as hp
+from wtheta.survey import Catalog, Footprint
+
+# Roughness is tabulated for nside 1, 2, 4, ..., 2^(_ORDERS - 1).
+_ORDERS = 24
+_RANDOMS_PER_PIXEL = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """The selection function that the mask terms integrate over. Randoms have positive weights."""
+
+    source: Footprint | Catalog
+    _masses: dict[int, Masses] = field(default_factory=dict)
+
+    @property
+    def is_mask(self) -> bool:
+        return isinstance(self.source, Footprint)
+
+    @cached_property
+    def digest(self) -> str:
+        """A checksum of the content."""
+        source = self.source
+        if isinstance(source, Footprint):
+            return digest(source.nside, source.pixels, source.fraction)
+        return digest(source.lon_deg, source.lat_deg, source.weights)
+
+    @cached_property
+    def cells(self) -> tuple[int, Ints, Floats]:
+        """An nside, and sorted pixels with their weights. A pixel may repeat."""
+        source = self.source
+        if isinstance(source, Footprint):
+            return source.nside, source.pixels, source.fraction
+        points = Masses.of_points(source.vectors(None), source.weights_or_ones)
+        self._masses[points.nside] = points
+        return points.nside, points.pixels, points.weights
+
+    @cached_property
+    def weight(self) -> float:
+        """The total weight: a mask's area in steradians, or the sum over the randoms."""
+        return self.area_sr if self.is_mask else float(self.cells[2].sum())
+
+    @cached_property
+    def outline(self) -> Footprint:
+        """The mask. For randoms, coarse pixels that hold them and a barely covered rim around."""
+        source = self.source
+        if isinstance(source, Footprint):
+            return source
+        finest = np.sqrt(hp.pixel_area_sr(1) * len(source) / _RANDOMS_PER_PIXEL / self.area_sr)
+        nside = min(hp.nside_at_least(finest / 2), hp.MAX_NSIDE)
+        held, weights, _ = self.cells_at(nside)
+        pixels = np.union1d(held, hp.grid(nside).neighbors(held))
+        pixels = pixels[pixels >= 0]
+        fraction = hp.lookup(held, weights / weights.max(), pixels, 1e-9)
+        return Footprint(nside, pixels, fraction, source.frame, source.name)
+
+    def cells_at(self, nside: int) -> tuple[Ints, Floats, Floats]:
+        """The covered pixels at `nside`, their weights, and the randoms' squared weights."""
+        if isinstance(self.source, Footprint):
+            footprint = self.source.at_nside(nside)
+            areas = footprint.fraction * np.float64(hp.pixel_area_sr(nside))
+            return footprint.pixels, areas, np.zeros_like(areas)
+        own_nside, pixels, weights = self.cells
+        coarse, starts = hp.group_by_parent(pixels, own_nside, nside)
+        return coarse, np.add.reduceat(weights, starts), np.add.reduceat(weights**2, starts)
+
+    def masses(self, nside: int) -> Masses:
+        """Points at this resolution. Ask for the finest first: the others are made from it."""
+        if nside not in self._masses:
+            if isinstance(self.source, Footprint) and max(self._masses, default=0) < nside:
+                self._masses[nside] = Masses.of_footprint(self.source, nside)
+            else:
+                self.cells  # noqa: B018 - makes the randoms' own points
+                finer = min(known for known in self._masses if known >= nside)
+                self._masses[nside] = self._masses[finer].condensed(nside)
+        return self._masses[nside]
+
+    @property
+    def area_sr(self) -> float:
+        """The mask's area. For randoms, that of the uniform mask with as many close pairs."""
+        if isinstance(self.source, Footprint):
+            return self.source.area_sr
+        return 1 / self._variances.sum()
+
+    @property
+    def roughness(self) -> Floats:
+        """The share of the coverage's mean square that first shows at nside 1, 2, 4, ..."""
+        shares = self._variances[1:] / self._variances.sum()
+        # An edge adds half as much at each finer level, even if it runs between pixels.
+        for order in range(1, _ORDERS):
+            shares[order] = max(shares[order], shares[order - 1] / 2)
+        return shares
+
+    @cached_property
+    def _variances(self) -> Floats:
+        """The integral of the normalised coverage squared: its mean's part, then each level's."""
+        nside, pixels, weights = self.cells
+        pairs, counts = _pairs_in_cells(pixels, weights, nside.bit_length(), not self.is_mask)
+        scale = (
+            1 / hp.pixel_area_sr(1) * 4.0 ** np.arange(pairs.size) / weights.sum(dtype=float) ** 2
+        )
+        squares = np.append(1 / (4 * np.pi), pairs * scale)
+        steps = np.maximum(np.diff(squares), 0)
+        if not self.is_mask:
+            # A step within the randoms' own noise is not structure.
+            error = np.maximum.accumulate(squares[1:]) * np.sqrt(2 / np.maximum(counts, 1))
+            steps[(steps < 3 * error) | (counts < 200)] = 0
+        return np.pad(np.append(squares[0], steps), (0, _ORDERS - steps.size))
+
+
+@njit(cache=True, nogil=True)
+def _pairs_in_cells(
+    pixels: Ints, weights: Floats, orders: int, distinct: bool
+) -> tuple[Floats, Floats]:
+    """For nside 1, 2, 4, ...: the weight and the number of ordered pairs that share a pixel."""
+    pairs, counts = np.zeros(orders), np.zeros(orders)
+    mass, number = np.zeros(orders), np.zeros(orders)
+    own = 0.0
+    for i in range(len(pixels)):
+        own += np.float64(weights[i]) ** 2
+        mass[orders - 1] += weights[i]
+        number[orders - 1] += 1
+        changed = pixels[i] ^ pixels[i + 1] if i + 1 < len(pixels) else 1 << 62
+        order = orders - 1
+        while changed and order >= 0:
+            pairs[order] += mass[order] ** 2
+            counts[order] += number[order] ** 2
+            if order:
+                mass[order - 1] += mass[order]
+                number[order - 1] += number[order]
+            mass[order] = number[order] = 0
+            changed >>= 2
+            order -= 1
+    if distinct:
+        return pairs - own, counts - len(pixels)
+    return pairs, counts

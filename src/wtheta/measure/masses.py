@@ -1,0 +1,145 @@
+"""Masks, randoms and galaxies as one thing: weighted points in NEST order, at a chosen resolution."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from wtheta.arrays import Floats, Ints
+from wtheta.sphere import pixels as hp
+from wtheta.survey import Footprint
+from wtheta.threads import map_threads
+
+_CHUNK = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Half-open ranges of NEST pixels, shape (n, 2)."""
+
+    nside: int
+    ranges: Ints
+
+    @classmethod
+    def of_pixels(cls, nside: int, pixels: Ints) -> Self:
+        """From sorted pixels."""
+        breaks = np.flatnonzero(np.diff(pixels) != 1)
+        starts, ends = pixels[np.append(0, breaks + 1)], pixels[np.append(breaks, -1)]
+        return cls(nside, np.column_stack([starts, ends + 1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Masses:
+    """Points, sorted by the pixel at `nside` that holds each.
+
+    A point may stand for a pixel's contents, at their centre of mass. `spread` is then the mean
+    squared distance (rad^2) of the contents from that centre. `squares` holds the summed squared
+    weights of the objects in each point, and is None for a mask, which has no pairs with itself.
+    """
+
+    nside: int
+    pixels: Ints
+    vectors: Floats  # (n, 3) float32: good to 0.02 arcsec
+    weights: Floats
+    squares: Floats | None
+    spread: float
+
+    @classmethod
+    def of_points(cls, vectors: Floats, weights: Floats) -> Self:
+        pixels = hp.pixels_of(hp.MAX_NSIDE, vectors)
+        order = np.argsort(pixels)
+        points, weights = np.take(vectors.astype(np.float32), order, axis=0), weights[order]
+        return cls(hp.MAX_NSIDE, pixels[order], points, weights, weights**2, 0.0)
+
+    @classmethod
+    def of_footprint(cls, footprint: Footprint, nside: int) -> Self:
+        """One point for each pixel at `nside`, weighing its covered area in steradians."""
+        fine = max(nside, footprint.nside)
+        parts = (fine // footprint.nside) ** 2
+        # Chunks end where a pixel at `nside` does, and stay small enough for the CPU's cache.
+        coarse = min(nside, footprint.nside)
+        firsts = hp.parents(footprint.pixels[:: max(1, _CHUNK // parts)], footprint.nside, coarse)
+        starts = np.searchsorted(
+            footprint.pixels, np.unique(firsts) * (footprint.nside // coarse) ** 2
+        )
+
+        def convert(rows: slice) -> Masses:
+            pixels = hp.children(footprint.pixels[rows], footprint.nside, fine)
+            vectors = hp.grid(fine).pix2vec(pixels).astype(np.float32)
+            areas = np.repeat(footprint.fraction[rows] * np.float64(hp.pixel_area_sr(fine)), parts)
+            return Masses(fine, pixels, vectors, areas, None, 0.0).condensed(nside)
+
+        chunks = list(map_threads(convert, map(slice, starts, [*starts[1:], None])))
+        spread = np.average([c.spread for c in chunks], weights=[c.weights.sum() for c in chunks])
+        return cls(
+            nside,
+            np.concatenate([chunk.pixels for chunk in chunks]),
+            np.concatenate([chunk.vectors for chunk in chunks]),
+            np.concatenate([chunk.weights for chunk in chunks]),
+            None,
+            float(spread) + _pixel_spread(footprint, fine),
+        )
+
+    def condensed(self, nside: int) -> "Masses":
+        """Merge the points of each pixel at `nside`. Mass and dipole are kept exactly."""
+        if nside >= self.nside:
+            return self
+        pixels, starts = hp.group_by_parent(self.pixels, self.nside, nside)
+        vectors, weights = np.empty((starts.size, 3), np.float32), np.empty(starts.size)
+        spread = _merge(self.vectors, self.weights, starts, vectors, weights)
+        squares = None if self.squares is None else np.add.reduceat(self.squares, starts)
+        return Masses(nside, pixels, vectors, weights, squares, self.spread + spread)
+
+    def runs(self, region: Region) -> Ints:
+        """The ranges of points, shape (n, 2), in a region that is no finer than they are."""
+        return np.searchsorted(self.pixels, region.ranges * (self.nside // region.nside) ** 2)
+
+    def rows(self, region: Region) -> Ints:
+        """The indices of the points in a region."""
+        starts, stops = self.runs(region).T
+        lengths = stops - starts
+        return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+
+    def self_pairs(self, region: Region) -> float:
+        """The weight of the pairs that the region's objects form with themselves."""
+        return 0.0 if self.squares is None else float(self.squares[self.rows(region)].sum())
+
+    def window(self, lmax: int) -> Floats:
+        """What the points' harmonics must be multiplied by: a disc with the same spread."""
+        quarter = (np.arange(lmax + 1) + 0.5) ** 2 * self.spread / 2
+        return np.polynomial.polynomial.polyval(-quarter, [1, 1 / 2, 1 / 12, 1 / 144, 1 / 2880])
+
+
+def _pixel_spread(footprint: Footprint, nside: int) -> float:
+    """The mean squared distance from a pixel's centre, which varies with the pixels' shear."""
+    sample = footprint.pixels[:: max(1, len(footprint) // 4096)] * (nside // footprint.nside) ** 2
+    quarters = hp.pixel_centres(2 * nside, hp.children(sample, nside, 2 * nside)).reshape(-1, 4, 3)
+    return 4 / 3 * float(quarters.var(axis=1).sum(axis=1).mean())
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _merge(
+    vectors: Floats, weights: Floats, starts: Ints, centres: Floats, totals: Floats
+) -> float:
+    """Fill in each run's centre of mass and weight, and return the mean squared offset."""
+    moment = 0.0
+    for run in range(len(starts)):
+        stop = starts[run + 1] if run + 1 < len(starts) else len(weights)
+        total = x = y = z = square = 0.0
+        for i in range(np.uint64(starts[run]), np.uint64(stop)):
+            u, v, w = (
+                np.float64(vectors[i, 0]),
+                np.float64(vectors[i, 1]),
+                np.float64(vectors[i, 2]),
+            )
+            weight = weights[i]
+            total += weight
+            x, y, z = x + weight * u, y + weight * v, z + weight * w
+            square += weight * (u * u + v * v + w * w)
+        length_square = x * x + y * y + z * z
+        moment += square - length_square / total
+        scale = 1 / np.sqrt(length_square)
+        centres[run, 0], centres[run, 1], centres[run, 2] = x * scale, y * scale, z * scale
+        totals[run] = total
+    return moment / totals.sum()

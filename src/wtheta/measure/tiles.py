@@ -1,0 +1,211 @@
+"""Cross-spectra of point masses at high multipoles, from FFTs on flat tiles.
+
+A tile is a compact piece of one patch. It is projected, keeping distances from its centre, onto a
+grid that also holds everything within a band's reach of it. Pairs of one point in the tile and one
+anywhere then follow from the product of two FFTs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import ducc0
+import numpy as np
+from numba import njit
+
+from wtheta.arrays import Complexes, Floats, Ints
+from wtheta.measure.masses import Masses, Region
+from wtheta.measure.patches import bisect, is_above
+from wtheta.measure.resolution import Band
+from wtheta.sphere import pixels as hp
+
+
+_BLOCK = 256
+# An angle over its sine, in powers of the squared sine, highest first. Good to 1e-6 at 28 deg.
+_ARCSINE_SERIES = tuple(np.float32([231 / 13312, 63 / 2816, 35 / 1152, 5 / 112, 3 / 40, 1 / 6, 1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """`core` is the tile itself, `own` its patch nearby, and `near` all that is nearby."""
+
+    patch: int
+    core: Region
+    own: Region
+    near: Region
+    lmax: int
+    axes: Floats  # (2, 3) the grid's x and y, in cells per radian
+    origin: Floats  # (2,) where the centre of projection lies on the grid
+    shape: tuple[int, int]
+    cell_rad: float
+
+    def transform(self, masses: Masses, region: Region) -> Complexes:
+        """The Fourier modes of the masses in a region."""
+        grid = np.zeros(self.shape, np.float32)
+        first, stop = _deposit(
+            masses.vectors, masses.weights, masses.runs(region), self.axes, self.origin, grid
+        )
+        modes = np.zeros((self.shape[0], self.shape[1] // 2 + 1), np.complex64)
+        if first < stop:
+            ducc0.fft.r2c(grid[first:stop], axes=(1,), out=modes[first:stop])
+            ducc0.fft.c2c(modes, axes=(0,), out=modes)
+        return modes
+
+    def spectrum(self, a: Complexes, b: Complexes, self_pairs: float) -> Floats:
+        """The power at each l, less that of self pairs: its product with a kernel sums the pairs."""
+        rows, columns = (_axis_factors(size, self.cell_rad) for size in self.shape)
+        power = np.zeros(self.lmax + 3)
+        _bin_power(a, b, self_pairs, rows, columns, power)
+        return power[1:-1] / (self.shape[0] * self.shape[1] * self.cell_rad**2)
+
+
+def cell_nside(band: Band) -> int:
+    """A resolution fine enough to outline the band's tiles."""
+    return hp.nside_at_least(8 / band.tile_side_rad)
+
+
+def make_tiles(band: Band, patch: int, nside: int, cells: Ints) -> Iterator[Tile]:
+    """Cover one patch, given as sorted pixels, with tiles."""
+    centres = hp.pixel_centres(nside, cells)
+    cell_radius = hp.grid(nside).max_pixrad()
+    pending = [np.arange(cells.size)]
+    while pending:
+        rows = pending.pop()
+        points, ones = centres[rows], np.ones(rows.size)
+        middle = points.sum(axis=0) + 1e-9
+        middle /= np.linalg.norm(middle)
+        distances = np.arccos(np.clip(points @ middle, -1, 1))
+        if distances.max() > 0.85 * band.tile_side_rad:
+            pieces = max(2, round(rows.size * hp.pixel_area_sr(nside) / band.tile_side_rad**2))
+            above = is_above(bisect(points, ones, pieces // 2 / pieces), points)
+            pending += [rows[~above], rows[above]]
+            continue
+        radius = distances.max() + cell_radius + band.reach_rad
+        core = Region.of_pixels(nside, cells[rows])
+        own = cells[centres @ middle > np.cos(radius + cell_radius)]
+        # The projection stretches a pair by a sixth of its line's squared distance from the centre.
+        shrink = 1 - float(np.mean(distances**2)) / 12
+        yield Tile(
+            patch,
+            core,
+            core if own.size == rows.size else Region.of_pixels(nside, own),
+            _disc(cell_nside(band), middle, radius),
+            band.lmax,
+            *_grid(band, points, middle, cell_radius, shrink),
+        )
+
+
+def _disc(nside: int, centre: Floats, radius: float) -> Region:
+    grid = hp.grid(nside)
+    ranges = grid.query_disc(ducc0.healpix.vec2ang(centre), radius + grid.max_pixrad())
+    return Region(nside, ranges.astype(np.int64))
+
+
+def _grid(
+    band: Band, points: Floats, centre: Floats, cell_radius: float, shrink: float
+) -> tuple[Floats, Floats, tuple[int, int], float]:
+    """The axes, origin, shape and cell of the smallest grid that has the reach on every side."""
+    east = np.cross(np.eye(3)[np.argmin(np.abs(centre))], centre)
+    east /= np.linalg.norm(east)
+    turns = np.linspace(0, np.pi, 24, endpoint=False)[:, None]
+    directions = np.cos(turns) * east + np.sin(turns) * np.cross(centre, east)
+    heights = np.arcsin(points @ directions.T)
+    cell = np.pi / band.lmax
+    margin = cell_radius + band.reach_rad + 2 * cell
+    low, widths = heights.min(axis=0) - margin, np.ptp(heights, axis=0) + 2 * margin
+    best = np.argmin(widths[:12] * widths[12:]) + np.array([0, 12])
+    rows, columns = (2 * ducc0.fft.good_size(int(w / cell / 2) + 1, True) for w in widths[best])
+    return (
+        np.float32(directions[best] / cell),
+        np.float32(-low[best] / cell),
+        (rows, columns),
+        cell * shrink,
+    )
+
+
+def _axis_factors(size: int, cell_rad: float) -> Floats:
+    """For each mode along an axis: k^2, the cloud's inverse squared window, and its aliased noise."""
+    phase = np.pi * np.arange(size // 2 + 1) / size
+    sine_squared = np.sin(phase) ** 2
+    noise = 1 - sine_squared + 2 / 15 * sine_squared**2
+    return np.array([(2 * phase / cell_rad) ** 2, np.sinc(phase / np.pi) ** -6, noise])
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _deposit(
+    vectors: Floats, weights: Floats, runs: Ints, axes: Floats, origin: Floats, grid: Floats
+) -> tuple[int, int]:
+    """Spread each point over 3 x 3 cells (triangular-shaped cloud). Return the rows touched."""
+    n_rows, n_columns = grid.shape
+    first, last = n_rows, 0
+    flat, width = grid.reshape(-1), np.uint64(n_columns)
+    x_end, y_end, zero = np.float32(n_rows - 2), np.float32(n_columns - 2), np.float32(0)
+    xs, ys = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    for run in range(len(runs)):
+        for start in range(runs[run, 0], runs[run, 1], _BLOCK):
+            stop = min(start + _BLOCK, runs[run, 1])
+            _project(vectors[start:stop].reshape(-1), axes, origin, xs, ys)
+            masses = weights[start:stop]
+            for i in range(len(masses)):
+                x, y = xs[i], ys[i]
+                if not (zero <= x < x_end and zero <= y < y_end):
+                    continue
+                row, column = np.int64(x), np.int64(y)
+                first, last = min(first, row), max(last, row)
+                index, mass = np.uint64(row * n_columns + column), np.float32(masses[i])
+                u, v, w = _cloud(y - np.floor(y))
+                u, v, w = mass * u, mass * v, mass * w
+                for share in _cloud(x - np.floor(x)):
+                    flat[index] += share * u
+                    flat[index + np.uint64(1)] += share * v
+                    flat[index + np.uint64(2)] += share * w
+                    index += width
+    return first, last + 3
+
+
+@njit(nogil=True, fastmath=True, error_model="numpy")
+def _project(xyz: Floats, axes: Floats, origin: Floats, xs: Floats, ys: Floats) -> None:
+    """Grid coordinates of flattened vectors. In a loop of its own, this vectorises."""
+    ax, ay, az, bx, by, bz = axes[0, 0], axes[0, 1], axes[0, 2], axes[1, 0], axes[1, 1], axes[1, 2]
+    to_sine = np.float32(1) / (ax * ax + ay * ay + az * az)
+    x0, y0 = origin[0], origin[1]
+    c6, c5, c4, c3, c2, c1, c0 = _ARCSINE_SERIES
+    for i in range(len(xyz) // 3):
+        j = np.uint64(3 * i)
+        p, q, r = xyz[j], xyz[j + np.uint64(1)], xyz[j + np.uint64(2)]
+        x, y = ax * p + ay * q + az * r, bx * p + by * q + bz * r
+        s = (x * x + y * y) * to_sine
+        stretch = c0 + s * (c1 + s * (c2 + s * (c3 + s * (c4 + s * (c5 + s * c6)))))
+        xs[i], ys[i] = x0 + x * stretch, y0 + y * stretch
+
+
+@njit(nogil=True, fastmath=True, forceinline=True)
+def _cloud(offset: float) -> tuple[float, float, float]:
+    half, one = np.float32(0.5), np.float32(1)
+    before, after = half * (one - offset) * (one - offset), half * offset * offset
+    return before, one - before - after, after
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _bin_power(
+    a: Complexes, b: Complexes, self_pairs: float, rows: Floats, columns: Floats, power: Floats
+) -> None:
+    """Share each mode's cross power between power[l + 1] for the two l nearest to k - 1/2."""
+    n_rows, n_columns = a.shape
+    values, positions = np.empty(n_columns), np.empty(n_columns)
+    for row in range(n_rows // 2):
+        mirror = -row % n_rows
+        repeats = 2.0 if row else 1.0
+        for c in range(n_columns):
+            cross = a[row, c].real * b[row, c].real + a[row, c].imag * b[row, c].imag
+            cross += a[mirror, c].real * b[mirror, c].real + a[mirror, c].imag * b[mirror, c].imag
+            noise = 2 * self_pairs * rows[2, row] * columns[2, c]
+            values[c] = (cross - noise) * repeats * rows[1, row] * columns[1, c]
+            positions[c] = np.sqrt(rows[0, row] + columns[0, c]) + 0.5
+        values[0] /= 2
+        for c in range(n_columns):
+            if positions[c] >= len(power) - 1:
+                break
+            below = np.uint64(np.int64(positions[c]))
+            upper = values[c] * (positions[c] - np.int64(below))
+            power[below] += values[c] - upper
+            power[below + np.uint64(1)] += upper
