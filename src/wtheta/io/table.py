@@ -1,0 +1,87 @@
+"""Named columns in a file of any format, read in blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wtheta.errors import InputError
+from wtheta.io.source import suggestion
+
+# One array for each column asked for, rows first. It is a masked array where entries are null.
+Block = list[NDArray[Any]]
+
+# Small enough to stay in cache between the read and the passes over it.
+BLOCK_BYTES = 2**20
+_NAMES_LISTED = 60
+
+
+class Table(ABC):
+    """What catalogs and maps need of a format. Columns are given by their index in `names`."""
+
+    path: Path
+    names: Sequence[str]
+    units: Sequence[str]
+    header: Mapping[str, Any]
+
+    @abstractmethod
+    def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
+        """Successive rows, in any byte order.
+
+        A format with no types gives floats, or with `as_stored` integers and strings too.
+        """
+
+    def find(self, name: str) -> int | None:
+        """The column of this name, in any case unless the case tells two columns apart."""
+        found = [i for i, own in enumerate(self.names) if own == name] or [
+            i for i, own in enumerate(self.names) if own.lower() == name.lower()
+        ]
+        if len(found) > 1:
+            raise InputError(f"{self.path} has {len(found)} columns named {name}. Rename them.")
+        return found[0] if found else None
+
+    def index(self, name: str) -> int:
+        """The column of this name, which must exist."""
+        if (found := self.find(name)) is None:
+            raise InputError(
+                f"{self.path} has no column {name!r}.{suggestion(name, self.names)} "
+                f"Choose among {self.listing()}."
+            )
+        return found
+
+    def listing(self) -> str:
+        """The columns' names, for messages."""
+        more = len(self.names) - _NAMES_LISTED
+        return ", ".join(self.names[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+    def check_numeric(self, column: int, values: NDArray[Any]) -> None:
+        """Refuse a block of anything but real numbers."""
+        if values.dtype.kind not in "biuf":
+            raise InputError(
+                f"{self.path}: column {self.names[column]} does not hold numbers. "
+                "Choose another column, or save this one as decimal numbers."
+            )
+
+
+class ArrayTable(Table):
+    """An array, which may be memory-mapped: one column for each field, or one if it has none."""
+
+    def __init__(self, path: Path, array: NDArray[Any], header: Mapping[str, Any]) -> None:
+        if array.ndim != 1:
+            raise InputError(
+                f"{path} holds an array of shape {array.shape}. Save one value a HEALPix pixel, "
+                "or a table with named columns."
+            )
+        self.path, self.header = path, header
+        self.names = array.dtype.names or ["VALUE"]
+        self.units = [""] * len(self.names)
+        self._array = np.asarray(array)
+
+    def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
+        step = max(1, BLOCK_BYTES // self._array.itemsize)
+        for start in range(0, self._array.size, step):
+            rows = self._array[start : start + step]
+            yield [rows[self.names[i]] if rows.dtype.names else rows for i in columns]
