@@ -12,7 +12,7 @@ from wtheta.measure.coverage import Coverage
 from wtheta.measure.masses import Masses, Region
 from wtheta.measure.patches import Patches
 from wtheta.measure.resolution import Band, final_window, handover_window
-from wtheta.measure.tiles import Tile, cell_nside, make_tiles
+from wtheta.measure.tiles import Tile, cell_nside, flatten_kernel, make_tiles
 from wtheta.sphere.harmonics import alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
 from wtheta.threads import map_threads
@@ -93,15 +93,14 @@ def _kernels(band: Band, edges_rad: Floats) -> tuple[Floats, Floats]:
     windows[last] = final
     if band.lmin:
         windows[:, : band.lmin + 1] -= handover_window(band.lmin)
-        # From a cap to a flat disc, and undoing the sharing of each mode between two multipoles.
-        windows /= (np.sqrt(np.sinc(edges / np.pi)) * np.sinc(edges / (2 * np.pi)) ** 2)[:, None]
+    kernel = flatten_kernel(caps * windows) if band.lmin else caps * windows
 
     ell = np.arange(band.lmax + 1)
     minus_chord = 4 / ((2 * ell - 1) * (2 * ell + 3.0))  # Its Legendre coefficients.
     chords = 2 * np.sin(edges[last] / 2)
     tail = -2 * np.pi / 3 * chords**3 - caps[last] @ (final * minus_chord)
     at_cut = final * (1 - final)
-    return np.vstack([caps * windows, at_cut / (minus_chord @ at_cut)]), tail
+    return np.vstack([kernel, at_cut / (minus_chord @ at_cut)]), tail
 
 
 class _BandJob:

@@ -49,6 +49,7 @@ class Masses:
     def of_points(cls, vectors: Floats, weights: Floats) -> Self:
         pixels = hp.pixels_of(hp.MAX_NSIDE, vectors)
         order = np.argsort(pixels)
+        order = order[weights[order] > 0]
         points, weights = np.take(vectors.astype(np.float32), order, axis=0), weights[order]
         return cls(hp.MAX_NSIDE, pixels[order], points, weights, weights**2, 0.0)
 

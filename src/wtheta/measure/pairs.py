@@ -75,6 +75,7 @@ def count_forests(
 ) -> PairCounts:
     """Count two forests' pairs, or one's own if `a is b`. Their first weight counts the objects."""
     edges, auto = prepare_edges(edges_rad), a is b
+    weighted = not all(_is_unweighted(forest, n_weightings) for forest in ([a] if auto else [a, b]))
     farthest = np.sqrt(edges.squares[-2]) + 1e-9
     occupied = np.flatnonzero(b.roots >= 0)
     balls = b.balls[b.roots[occupied]]
@@ -90,7 +91,9 @@ def count_forests(
     def run(task: tuple[int, int, int, Ints]) -> Floats:
         _, start, stop, near = task
         out = np.zeros((near.size, edges.squares.size, COLUMNS))
-        count_leaves(a, start, stop, b, b.roots[near], auto, edges, allocate_scratch(edges), out)
+        count_leaves(
+            a, start, stop, b, b.roots[near], auto, weighted, edges, allocate_scratch(edges), out
+        )
         return out[:, 1:-1, : 1 + n_weightings]
 
     sums: dict[int, Floats] = {}
@@ -106,6 +109,12 @@ def count_forests(
     by_patches[by_patches[..., 0] == 0] = 0
     used = by_patches[..., 0].any(axis=1)
     return PairCounts(patches[used], by_patches[used], auto)
+
+
+def _is_unweighted(forest: Forest, n_weightings: int) -> bool:
+    counts = forest.weights[:, 0]
+    columns = range(1, 1 + n_weightings)
+    return counts.max() == 1 and all(np.array_equal(forest.weights[:, c], counts) for c in columns)
 
 
 def pair_seconds(n_a: int, n_b: int, area_sr: float, edges_rad: Floats, auto: bool) -> float:

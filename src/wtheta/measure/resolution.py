@@ -19,14 +19,16 @@ from wtheta.sphere.legendre import cap_areas_sr
 logger = logging.getLogger(__name__)
 
 # The error that each edge may add to w, in units of the bin's shot noise; and the sum of squares.
-_EDGE_TOLERANCE = 0.01
-_CHI2_TOLERANCE = 0.005
+_EDGE_TOLERANCE = 0.015
+_CHI2_TOLERANCE = 0.007
 # Jackknife scatter adds in quadrature, so it can bear errors this many times larger.
 _PATCH_SLACK = 10
 
 _LADDER = np.array([base << octave for octave in range(10) for base in (256, 384)])
 _MAX_SPHERE_LMAX = 6144
 _MAX_TILE_EDGE_RAD = np.radians(12)
+# Below this lmax the mask's power is so large that the tiles' slight distortion would show.
+_FLAT_FROM_LMAX = 768
 _MAX_POINTS = 3e7
 # The final window is one half at this share of a band's lmax, and falls over a width this many
 # times that multipole.
@@ -78,13 +80,16 @@ class Band:
         """The resolution of the points. Errors matter least in the last band, whose terms are least."""
         if not is_mask:
             return min(hp.nside_at_least(2 * self.lmax), hp.MAX_NSIDE)
-        return hp.nside_at_least(self.lmax / (3 if self.lmin and not self.n_further else 1.5))
+        if not self.lmin:
+            return hp.nside_at_least(max(self.lmax / 1.5, min(2 * self.lmax, 1024)))
+        return hp.nside_at_least(self.lmax / (1.5 if self.n_further else 3))
 
 
 def plan_bands(coverage: Coverage, edges_rad: Floats, number: float, n_patches: int) -> list[Band]:
     """The bands, lowest first, that make the mask terms' error negligible for `number` galaxies."""
     # Rounding the number up lets similar catalogs share their mask terms.
-    error = _error_in_sigma(coverage, edges_rad, 2 ** np.ceil(np.log2(number)), n_patches)
+    number = 2 ** (np.ceil(4 * np.log2(number)) / 4)
+    error = _error_in_sigma(coverage, edges_rad, number, n_patches)
     tolerance = min(_EDGE_TOLERANCE, np.sqrt(_CHI2_TOLERANCE / edges_rad.size))
     tolerance *= _PATCH_SLACK if n_patches > 1 else 1
     finest_nside = np.sqrt(_MAX_POINTS * hp.pixel_area_sr(1) / coverage.area_sr)
@@ -101,14 +106,16 @@ def plan_bands(coverage: Coverage, edges_rad: Floats, number: float, n_patches: 
             worst,
         )
     needed = _LADDER[np.maximum.accumulate(rung[::-1])[::-1]]
-    return _cheapest(needed, edges_rad, coverage, number, n_patches)
+    least = min(_FLAT_FROM_LMAX, needed[0]) if n_patches == 1 else 0
+    least = needed[edges_rad > _MAX_TILE_EDGE_RAD].max(initial=least)
+    return _cheapest(needed, least, edges_rad, coverage, number, n_patches)
 
 
 def _error_in_sigma(coverage: Coverage, edges_rad: Floats, number: float, n_patches: int) -> Floats:
     """The error left at each edge by each lmax of the ladder, over the narrower bin's shot noise.
 
     Galaxies fall at random on the mask's unresolved structure, which adds noise. And that structure's
-    correlation with itself is extrapolated, which leaves a quarter of it, at most, as a bias.
+    correlation with itself is extrapolated, which leaves about a sixth of it as a bias.
     """
     area = coverage.area_sr
     density = number / area
@@ -130,15 +137,17 @@ def _error_in_sigma(coverage: Coverage, edges_rad: Floats, number: float, n_patc
     noise_squared = 2 * density / ring * (cap_squared @ lost)
     phase = np.maximum(cut * theta, 1e-9)
     ringing = np.minimum(1, 1.6 * phase**-2.5) * np.exp(-((_FALL * phase) ** 2) / 2)
-    bias = lost.sum(axis=0) * ringing * caps / ring / 4
+    bias = lost.sum(axis=0) * ringing * caps / ring / 6
     return np.sqrt(noise_squared + bias**2 * number * density * ring / 2 / n_patches)
 
 
 def _cheapest(
-    needed: Ints, edges_rad: Floats, coverage: Coverage, number: float, n_patches: int
+    needed: Ints, least: float, edges_rad: Floats, coverage: Coverage, number: float, n_patches: int
 ) -> list[Band]:
-    """The run of bands of least estimated cost that takes each edge to the lmax that it needs."""
-    least = needed[edges_rad > _MAX_TILE_EDGE_RAD].max(initial=0)
+    """The run of bands of least estimated cost that takes each edge to the lmax that it needs.
+
+    The band on the sphere reaches at least to `least`.
+    """
     routes: dict[int, tuple[float, list[Band]]] = {}
     for lmax in map(int, _LADDER[_LADDER <= needed[0]]):
         further = int((needed > lmax).sum())
@@ -163,7 +172,7 @@ def band_seconds(band: Band, coverage: Coverage, number: float, n_patches: int) 
     """A rough CPU time for one band and one catalog."""
     area = coverage.area_sr
     pixels = area / hp.pixel_area_sr(band.nside(coverage.is_mask))
-    points = 2 ** np.ceil(np.log2(number)) + (pixels if coverage.is_mask else len(coverage.source))
+    points = number + (pixels if coverage.is_mask else len(coverage.source))
     if not band.lmin:
         transforms = 2 * (n_patches + (n_patches > 1))
         return transforms * (3e-11 * band.lmax**3 + 6e-8 * band.lmax**2) + 1.5e-7 * points

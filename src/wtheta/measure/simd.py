@@ -16,6 +16,11 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
 COLUMNS = 4
+CLOSE = 16
+# The order in which AVX2 narrows four registers to one, so that it needs no shuffle afterwards.
+LANE_OF_BIT = tuple(
+    8 * part + 4 * half + i for half in (0, 1) for part in range(4) for i in range(4)
+)
 _WIDTH = {types.float32: LANES, types.float64: COLUMNS}
 _BITS = ir.VectorType(ir.IntType(32), LANES)
 
@@ -37,6 +42,11 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     data = context.make_array(array_type)(context, builder, array).data
     vector = context.get_value_type(Vector(array_type.dtype))
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+
+def _spread(builder: Any, scalar: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
 
 
 def _call(builder: Any, name: str, arguments: Any) -> Any:
@@ -76,9 +86,7 @@ def splat(_: Any, scalar: Any) -> Any:
     """The vector with one value in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = context.get_value_type(signature.return_type)
-        first = builder.insert_element(kind(ir.Undefined), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
+        return _spread(builder, arguments[0], context.get_value_type(signature.return_type))
 
     return Vector(scalar)(scalar), emit
 
@@ -89,32 +97,69 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, a, a), lambda context, builder, signature, abc: _call(builder, "fmuladd", abc)
 
 
+def _to_bytes(context: Any, builder: Any, words: Any) -> Any:
+    """Narrow 32 int32 to int8 with saturation, in the order of LANE_OF_BIT."""
+    if "+avx2" not in context.codegen().magic_tuple()[2]:
+        words = _call(builder, "smax", [words, _BITS([-128] * LANES)])
+        words = _call(builder, "smin", [words, _BITS([127] * LANES)])
+        narrow = builder.trunc(words, ir.VectorType(ir.IntType(8), LANES))
+        return builder.shuffle_vector(narrow, narrow, _BITS(list(LANE_OF_BIT)))
+
+    # LLVM lowers the generic form with three needless shuffles, which double its cost.
+    def pack(name: str, a: Any, b: Any) -> Any:
+        result = ir.VectorType(ir.IntType(a.type.element.width // 2), 2 * a.type.count)
+        kind = ir.FunctionType(result, [a.type, a.type])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.avx2.{name}")
+        return builder.call(function, [a, b])
+
+    eight = ir.VectorType(ir.IntType(32), 8)
+    a, b, c, d = (
+        builder.shuffle_vector(words, words, eight(list(range(first, first + 8))))
+        for first in range(0, LANES, 8)
+    )
+    return pack("packsswb", pack("packssdw", a, b), pack("packssdw", c, d))
+
+
 @intrinsic
-def least_positive(_: Any, a: Any, b: Any) -> Any:
-    """Lane by lane, the smaller float32, with every negative number counted as too large."""
+def compare_bits(_: Any, vector: Any, limit: Any) -> Any:
+    """Compare each float32 lane's bit pattern, as an integer, with an int32 limit.
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = [builder.bitcast(vector, _BITS) for vector in arguments]
-        return builder.bitcast(_call(builder, "umin", bits), arguments[0].type)
-
-    return a(a, a), emit
-
-
-@intrinsic
-def negative_lanes(_: Any, vector: Any) -> Any:
-    """Four bytes, whose bits tell which of the float32 lanes 0-7, ..., 24-31 are negative."""
+    Returns a mask whose bit i is set if lane LANE_OF_BIT[i] is below the limit, and whether any lane
+    is from 0 to CLOSE - 1 above it. Narrowing the differences to bytes makes each a single step.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(arguments[0], _BITS)
-        eight = ir.VectorType(ir.IntType(32), 8)
-        masks = []
-        for first in range(0, LANES, 8):
-            part = builder.shuffle_vector(bits, bits, eight(list(range(first, first + 8))))
-            mask = builder.bitcast(builder.icmp_signed("<", part, eight(None)), ir.IntType(8))
-            masks.append(builder.zext(mask, context.get_value_type(types.intp)))
-        return context.make_tuple(builder, signature.return_type, masks)
+        excess = _to_bytes(
+            context, builder, builder.sub(bits, _spread(builder, arguments[1], _BITS))
+        )
+        narrow = excess.type
+        word = ir.IntType(LANES)
+        below = builder.bitcast(builder.icmp_signed("<", excess, narrow(None)), word)
+        close = builder.bitcast(builder.icmp_unsigned("<", excess, narrow([CLOSE] * LANES)), word)
+        results = [builder.zext(below, ir.IntType(64)), builder.icmp_unsigned("!=", close, word(0))]
+        return context.make_tuple(builder, signature.return_type, results)
 
-    return types.UniTuple(types.intp, LANES // 8)(vector), emit
+    return types.Tuple([types.int64, types.boolean])(vector, types.int32), emit
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    """The number of set bits."""
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def unlikely(_: Any, condition: Any) -> Any:
+    """The condition, marked as rare, so that the code it guards stays out of the hot loop."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bit = ir.IntType(1)
+        kind = ir.FunctionType(bit, [bit, bit])
+        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(expect, [arguments[0], bit(0)])
+
+    return types.boolean(types.boolean), emit
 
 
 def _define(python_operator: Callable[..., Any], instruction: str) -> None:

@@ -58,6 +58,19 @@ class Tile:
         return power[1:-1] / (self.shape[0] * self.shape[1] * self.cell_rad**2)
 
 
+def flatten_kernel(kernel: Floats) -> Floats:
+    """Adapt kernels over l, shape (n, lmax + 1), to a tile's spectrum, to second order in angle.
+
+    P_l(cos theta) is (1 + theta^2 / 12) J_0(k theta) with k^2 = l (l + 1) + 1/3, and theta^2 acts on
+    a kernel as minus its Laplacian. Sharing each mode between two l takes another twelfth of its
+    second derivative.
+    """
+    before, middle, after = kernel[:, :-2], kernel[:, 1:-1], kernel[:, 2:]
+    k = np.arange(1, kernel.shape[1] - 1) + 0.5
+    change = (before - 2 * middle + after) / 6 + (after - before) / (16 * k)
+    return kernel - np.pad(change, ((0, 0), (1, 1)))
+
+
 def cell_nside(band: Band) -> int:
     """A resolution fine enough to outline the band's tiles."""
     return hp.nside_at_least(8 / band.tile_side_rad)
