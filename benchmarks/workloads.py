@@ -5,9 +5,8 @@ import numpy as np
 
 from wtheta.survey import AngularBins, Catalog, Footprint
 
-LINEAR = "lin:0.45deg:5.1deg:31"
-LOG = "log:2.5arcmin:250arcmin:20"
-BINS = {"linear": AngularBins.parse(LINEAR), "log": AngularBins.parse(LOG)}
+SPECS = {"linear": "lin:0.45deg:5.1deg:31", "log": "log:2.5arcmin:250arcmin:20"}
+BINS = {name: AngularBins.parse(spec) for name, spec in SPECS.items()}
 
 
 def box(nside, ra_deg, dec_deg):

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weight",
         action="append",
         metavar="COLUMN",
-        help="the galaxies' weights; repeat to measure several in one pass, with none for unweighted",
+        help="the galaxies' weights, or none; repeat to measure several in one pass",
     )
     add(
         "--randoms-weight",
@@ -59,7 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Outcome:
-    from wtheta.io.vectors import check_replaceable, write_data_vector
+    from wtheta.io.overwrite import check_replaceable
+    from wtheta.io.vectors import FORMAT, write_data_vector
     from wtheta.survey import AngularBins
 
     _check_combination(arguments)
@@ -67,7 +68,7 @@ def run(arguments: argparse.Namespace) -> Outcome:
     columns = list(dict.fromkeys(arguments.weight or [_UNWEIGHTED]))
     paths = _output_paths(arguments.out, len(columns))
     for path in paths:
-        check_replaceable(path)
+        check_replaceable(path, FORMAT)
     if arguments.lmax is None:
         results = [(each.vector, each.summary()) for each in _exact(arguments, bins, columns)]
     else:
@@ -119,13 +120,15 @@ def _column(name: str) -> str | None:
 
 
 def _read_coverage(arguments: argparse.Namespace) -> Footprint | Catalog:
-    from wtheta.io.catalogs import column_names, read_catalog
+    from wtheta.io.catalogs import read_catalog
     from wtheta.io.maps import read_mask
 
     if arguments.mask:
         return read_mask(arguments.mask)
     column = arguments.randoms_weight
     if column is None and arguments.weight:
+        from wtheta.io.catalogs import column_names
+
         held = {name.lower() for name in column_names(arguments.randoms)}
         if shared := [name for name in arguments.weight if name.lower() in held]:
             if len(arguments.weight) > 1:

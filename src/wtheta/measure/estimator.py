@@ -10,13 +10,13 @@ import numpy as np
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.measure.coverage import Coverage
+from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr, tracer_pairs
 from wtheta.measure.pairs import WEIGHTS_PER_PASS, PairCounts, count_forests, pair_seconds
 from wtheta.measure.patches import Patches
 from wtheta.measure.result import Jackknife, Measurement
 from wtheta.measure.samples import Sample, from_catalogs, from_count_maps
 from wtheta.measure.terms import Counted, Integrated, Patched, ReferenceTerms
 from wtheta.sphere import pixels as hp
-from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr, tracer_pairs
 from wtheta.survey import AngularBins, Catalog, CountMap, CovarianceTerm, Footprint
 from wtheta.threads import thread_count
 
@@ -163,7 +163,7 @@ def _galaxy_pairs(
     samples: Sequence[Patched], pairs: Sequence[tuple[int, int]], edges_rad: Floats
 ) -> list[PairCounts]:
     """Trees are rebuilt as needed, since they cost little time and much memory."""
-    counts = []
+    counts: list[PairCounts] = []
     for a, group in groupby(pairs, key=lambda pair: pair[0]):
         forest = samples[a].forest()
         for _, b in group:

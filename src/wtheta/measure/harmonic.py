@@ -1,7 +1,7 @@
 """A band-limited estimate of w(theta), whose cost is linear in the number of galaxies.
 
-It is Landy-Szalay with every bin's top-hat replaced by its low-pass version. It lacks the shot noise
-above lmax, so it is another estimator than exact pair counts, with another covariance.
+It is Landy-Szalay with every bin's top-hat replaced by its low-pass version. It lacks the shot
+noise above lmax, so it is another estimator than exact pair counts, with another covariance.
 """
 
 from collections.abc import Iterable, Sequence
@@ -86,13 +86,13 @@ def measure_harmonic(
 
 def _reference(coverage: Coverage, lmax: int) -> _Field:
     masses = coverage.masses(hp.nside_at_least(lmax / 1.5 if coverage.is_mask else 4 * lmax))
-    alm = sum(
+    batches = [
         alm_of_points(masses.vectors[i : i + _BATCH], masses.weights[i : i + _BATCH], lmax)
         for i in range(0, masses.weights.size, _BATCH)
-    )
+    ]
     squares = 0.0 if masses.squares is None else masses.squares.sum()
     window = masses.window(lmax)[alm_degrees(lmax)]
-    return _Field(coverage.source.name, alm * window, coverage.weight, squares)
+    return _Field(coverage.source.name, np.sum(batches, axis=0) * window, coverage.weight, squares)
 
 
 def _transform(
@@ -117,7 +117,7 @@ def _transform(
             sample.add(chunk)
             inside = outline.locate(chunk)[1]
             weights = chunk.weights_or_ones[inside]
-            weight, squares = weight + weights.sum(), squares + weights @ weights
+            weight, squares = weight + weights.sum(), squares + float(weights @ weights)
             batch.append((chunk.vectors(outline.frame)[inside].astype(np.float32), weights))
             if sum(weights.size for _, weights in batch) >= _BATCH:
                 flush()

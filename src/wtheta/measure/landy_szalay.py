@@ -11,7 +11,7 @@ from wtheta.sphere.legendre import cap_areas_sr
 from wtheta.sphere.pixels import DEG2_PER_SR
 from wtheta.survey import AngularBins, DataVector, Tracer
 
-# Where less than this share of a typical ring lies in the mask, the integral for RR is mostly error.
+# Where less than this share of a typical ring lies in the mask, the integrated RR is mostly error.
 _LEAST_RING_SHARE = 2e-4
 
 

@@ -122,7 +122,8 @@ class _BandJob:
         self.mask = None
         if entry.is_new:
             self.mask = coverage.masses(max(nside, band.nside(coverage.is_mask)))
-        self.window = entry.keep(f"{band.lmax}", self.mask and self.mask.window(band.lmax))
+        window = self.mask.window(band.lmax) if self.mask else None
+        self.window = entry.keep(f"{band.lmax}", window)
         self.kernel, self.tail = _kernels(band, edges_rad)
 
     def parts(self, layout: dict[int, Ints]) -> Sequence[Tile | _Sphere]:

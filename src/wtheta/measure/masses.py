@@ -1,4 +1,4 @@
-"""Masks, randoms and galaxies as one thing: weighted points in NEST order, at a chosen resolution."""
+"""Masks, randoms and galaxies as one thing: weighted points, at a chosen resolution."""
 
 from dataclasses import dataclass
 from typing import Self

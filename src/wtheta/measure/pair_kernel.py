@@ -1,10 +1,10 @@
 """The compiled core of the exact pair counter.
 
 Each leaf of 32 points walks the other tree. Nodes that lie within one bin are added whole. For the
-rest, one point is compared with all 32 at once, in single precision, at the few bin edges that cross
-the leaf as seen from that point. A comparison that comes within rounding of the edge is done again
-in float64, so no pair is ever misplaced. The result is a bit mask. Its bits are counted or, with
-weights, a table of subset sums turns each byte into a count and three float64 sums in one addition.
+rest, one point is compared with all 32 at once, in single precision, at the few bin edges that
+cross the leaf as seen from that point. A comparison that comes within rounding of the edge is done
+again in float64, so no pair is ever misplaced. The result is a bit mask. Its bits are counted or,
+with weights, a table of subset sums turns each byte into a count and three float64 sums at once.
 
 Distances are chords. A pair's slot is the number of edges at or below its distance, so slot 0 is
 below the first bin and slot k + 1 is bin k.
@@ -38,7 +38,7 @@ _NEAREST = np.float32(2.0**-24)
 _DROPPED_BITS = 13
 _FIRST_ENTRY = int(_NEAREST.view(np.int32)) >> _DROPPED_BITS
 _MARGIN = 1e-6
-# Within 2^22 of this number, float32 values are whole, and their bit patterns count along with them.
+# Within 2^22 of this number, float32 values are whole, and their bit patterns count with them.
 # Squared distances are scaled to that range, where all the roundings together move them by under 6.
 _MIDDLE = np.float32(1.5 * 2**23)
 _MIDDLE_BITS = int(_MIDDLE.view(np.int32))
@@ -159,13 +159,13 @@ def _add(array: Floats, index: int, vector: Any) -> None:
 
 
 @_inlined
-def _entry(distance: float) -> int:
+def _entry(distance: float) -> np.uint32:
     bits = np.float32(max(np.float32(distance), _NEAREST)).view(np.uint32)
     return np.uint32(np.uint32(bits >> np.uint32(_DROPPED_BITS)) - np.uint32(_FIRST_ENTRY))
 
 
 @_inlined
-def _slot_range(a: Floats, i: int, b: Floats, j: int, edges: Edges) -> tuple[int, int]:
+def _slot_range(a: Floats, i: int, b: Floats, j: int, edges: Edges) -> tuple[np.int64, np.int64]:
     """Bounds on the slot of any pair between two balls."""
     gap = np.sqrt((a[i, 0] - b[j, 0]) ** 2 + (a[i, 1] - b[j, 1]) ** 2 + (a[i, 2] - b[j, 2]) ** 2)
     reach = (a[i, 3] + b[j, 3]) * (1 + _MARGIN) + gap * _MARGIN
@@ -175,11 +175,11 @@ def _slot_range(a: Floats, i: int, b: Floats, j: int, edges: Edges) -> tuple[int
 
 @_inlined
 def _prepare_leaf(forest: Forest, leaf: int, weighted: bool, subsets: Floats) -> int:
-    """Tabulate the subset sums if needed, and return the mask of the points that are not padding."""
+    """Tabulate the subset sums if needed, and return the mask of the points that are real."""
     present = 0
     for bit in range(LANES):
         row = leaf * LANES + _LANES_BY_BIT[bit]
-        present |= np.int64(forest.weights[row, 0] > 0) << bit
+        present |= int(forest.weights[row, 0] > 0) << bit
         if weighted:
             weight = load(forest.weights, row * COLUMNS)
             table, known = bit // 8 * _SUBSETS, COLUMNS << bit % 8
@@ -312,7 +312,7 @@ def _exact_mask(p: Floats, leaf: int, q: Floats, j: int, limit: float) -> int:
     for bit in range(LANES):
         i = leaf * LANES + _LANES_BY_BIT[bit]
         square = (p[i, 0] - q[j, 0]) ** 2 + (p[i, 1] - q[j, 1]) ** 2 + (p[i, 2] - q[j, 2]) ** 2
-        mask |= np.int64(square < limit) << bit
+        mask |= int(square < limit) << bit
     return mask
 
 
@@ -350,9 +350,8 @@ def _choose_edges(
         entries[1, j] = _entry(distance + np.float32(reach)) + np.uint32(1)
     span = 0
     for j in range(LANES):
-        start = np.int64(edges.slots[entries[0, j]])
-        starts[j] = start
-        span = max(span, np.int64(edges.slots[entries[1, j]]) - start)
+        starts[j] = edges.slots[entries[0, j]]
+        span = max(span, edges.slots[entries[1, j]] - starts[j])
     span = min(span, high - low)
     for j in range(LANES):
         starts[j] = min(max(starts[j], np.int32(low)), np.int32(high - span))

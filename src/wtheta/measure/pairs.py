@@ -57,7 +57,7 @@ class PairCounts:
 
 
 def count_pairs(catalog: Catalog, bins: AngularBins, other: Catalog | None = None) -> PairCounts:
-    """Count the pairs within one catalog, or between two, exactly as a float64 double loop would."""
+    """Count the pairs in one catalog, or between two, exactly as a float64 double loop would."""
     forests = [
         build_forest(
             each.vectors(catalog.frame),
@@ -118,7 +118,7 @@ def _is_unweighted(forest: Forest, n_weightings: int) -> bool:
 
 
 def pair_seconds(n_a: int, n_b: int, area_sr: float, edges_rad: Floats, auto: bool) -> float:
-    """A rough CPU time for `count_forests`: that of comparing points with leaves that edges cross."""
+    """A rough CPU time for `count_forests`: that of points against leaves that edges cross."""
     leaf_diameter = 1.4 * np.sqrt(LANES * area_sr / n_a)
     share_crossed = np.minimum(2 * np.pi * np.sin(edges_rad) * leaf_diameter / area_sr, 0.25).sum()
     return 6e-9 * n_a / LANES * n_b * share_crossed / (2 if auto else 1)

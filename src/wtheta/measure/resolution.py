@@ -55,8 +55,8 @@ def _window(lmax: int, order: int, end: float) -> Floats:
 class Band:
     """Multipoles from the window at `lmin` (0 on the sphere) to that at `lmax`.
 
-    It serves the bin edges numbered below `n_edges`, and is the last band for those from `n_further`
-    on. `widest_rad` is the widest of them.
+    It serves the bin edges numbered below `n_edges`, and is the last band for those from
+    `n_further` on. `widest_rad` is the widest of them.
     """
 
     lmin: int
@@ -77,7 +77,7 @@ class Band:
         return min(flat, max(6 * self.reach_rad, 1600 / self.lmax), np.radians(10))
 
     def nside(self, is_mask: bool) -> int:
-        """The resolution of the points. Errors matter least in the last band, whose terms are least."""
+        """The resolution of the points. It matters least in the last band, the smallest in size."""
         if not is_mask:
             return min(hp.nside_at_least(2 * self.lmax), hp.MAX_NSIDE)
         if not self.lmin:
@@ -114,8 +114,8 @@ def plan_bands(coverage: Coverage, edges_rad: Floats, number: float, n_patches: 
 def _error_in_sigma(coverage: Coverage, edges_rad: Floats, number: float, n_patches: int) -> Floats:
     """The error left at each edge by each lmax of the ladder, over the narrower bin's shot noise.
 
-    Galaxies fall at random on the mask's unresolved structure, which adds noise. And that structure's
-    correlation with itself is extrapolated, which leaves about a sixth of it as a bias.
+    Galaxies fall at random on the mask's unresolved structure, which adds noise. And that
+    structure's correlation with itself is extrapolated, which leaves about a sixth of it as a bias.
     """
     area = coverage.area_sr
     density = number / area
@@ -149,7 +149,7 @@ def _cheapest(
     The band on the sphere reaches at least to `least`.
     """
     routes: dict[int, tuple[float, list[Band]]] = {}
-    for lmax in map(int, _LADDER[_LADDER <= needed[0]]):
+    for lmax in map(int, _LADDER[: np.searchsorted(_LADDER, needed[0], "right")]):
         further = int((needed > lmax).sum())
         options = []
         if least <= lmax <= _MAX_SPHERE_LMAX:

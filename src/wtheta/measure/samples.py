@@ -61,7 +61,7 @@ def from_catalogs(
     outline, samples = coverage.outline, []
     for catalog, columns in zip(catalogs, weightings, strict=True):
         weights = np.column_stack([_checked(catalog, column) for column in columns])
-        if not (used := weights.any(axis=1)).all():
+        if not (used := weights.max(axis=1) > 0).all():
             catalog, weights = catalog.select(used), weights[used]
         catalog, outline = match_frames(_unweighted(catalog), outline)
         inside = confirm_overlap(catalog, outline, min_overlap=min_overlap)

@@ -1,4 +1,4 @@
-"""The three terms of Landy-Szalay, each as a share of all its pairs, with and without each patch."""
+"""The DR and RR terms of Landy-Szalay, split by patch: integrated, or counted pair by pair."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,11 @@ class Totals:
     weights: Floats
     squares: Floats
 
+    @classmethod
+    def by_patch(cls, patch: Ints, weights: Floats, squares: Floats, n_patches: int) -> "Totals":
+        sums = np.array([np.bincount(patch, each, n_patches) for each in (weights, squares)], float)
+        return cls(sums[0], sums[1])
+
     def pairs_with(self, other: "Totals") -> PairSums:
         """All ordered pairs of distinct objects."""
         own = self.squares if other is self else 0.0
@@ -39,8 +44,8 @@ class Patched:
         self.sample, self.n_patches = sample, len(patches)
         self.patch = patches.of_vectors(sample.vectors)
         self.totals = [
-            Totals(*(np.bincount(self.patch, values, len(patches)) for values in column))
-            for column in zip(sample.weights.T, sample.squares.T, strict=True)
+            Totals.by_patch(self.patch, weights, squares, len(patches))
+            for weights, squares in zip(sample.weights.T, sample.squares.T, strict=True)
         ]
 
     def forest(self) -> Forest:
@@ -112,9 +117,9 @@ class Integrated:
 
     def _totals(self) -> Totals:
         patches, coverage = self.patches, self.coverage
-        pixels, *columns = coverage.cells_at(patches.nside)
+        pixels, weights, squares = coverage.cells_at(patches.nside)
         labels = patches.of_pixels(patches.nside, pixels)
-        return Totals(*(np.bincount(labels, column, len(patches)) for column in columns))
+        return Totals.by_patch(labels, weights, squares, len(patches))
 
 
 @dataclass(frozen=True, eq=False)

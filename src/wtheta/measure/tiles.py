@@ -18,10 +18,11 @@ from wtheta.measure.patches import bisect, is_above
 from wtheta.measure.resolution import Band
 from wtheta.sphere import pixels as hp
 
-
 _BLOCK = 256
 # An angle over its sine, in powers of the squared sine, highest first. Good to 1e-6 at 28 deg.
-_ARCSINE_SERIES = tuple(np.float32([231 / 13312, 63 / 2816, 35 / 1152, 5 / 112, 3 / 40, 1 / 6, 1]))
+_ARCSINE_SERIES = tuple(
+    map(np.float32, (231 / 13312, 63 / 2816, 35 / 1152, 5 / 112, 3 / 40, 1 / 6, 1))
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Tile:
         return modes
 
     def spectrum(self, a: Complexes, b: Complexes, self_pairs: float) -> Floats:
-        """The power at each l, less that of self pairs: its product with a kernel sums the pairs."""
+        """The power at each l, less that of self pairs. Times a kernel, it sums the pairs."""
         rows, columns = (_axis_factors(size, self.cell_rad) for size in self.shape)
         power = np.zeros(self.lmax + 3)
         _bin_power(a, b, self_pairs, rows, columns, power)
@@ -61,8 +62,8 @@ class Tile:
 def flatten_kernel(kernel: Floats) -> Floats:
     """Adapt kernels over l, shape (n, lmax + 1), to a tile's spectrum, to second order in angle.
 
-    P_l(cos theta) is (1 + theta^2 / 12) J_0(k theta) with k^2 = l (l + 1) + 1/3, and theta^2 acts on
-    a kernel as minus its Laplacian. Sharing each mode between two l takes another twelfth of its
+    P_l(cos theta) is (1 + theta^2 / 12) J_0(k theta) with k^2 = l (l + 1) + 1/3, and theta^2 acts
+    on a kernel as minus its Laplacian. Sharing each mode between two l takes another twelfth of its
     second derivative.
     """
     before, middle, after = kernel[:, :-2], kernel[:, 1:-1], kernel[:, 2:]
@@ -128,15 +129,15 @@ def _grid(
     best = np.argmin(widths[:12] * widths[12:]) + np.array([0, 12])
     rows, columns = (2 * ducc0.fft.good_size(int(w / cell / 2) + 1, True) for w in widths[best])
     return (
-        np.float32(directions[best] / cell),
-        np.float32(-low[best] / cell),
+        (directions[best] / cell).astype(np.float32),
+        (-low[best] / cell).astype(np.float32),
         (rows, columns),
         cell * shrink,
     )
 
 
 def _axis_factors(size: int, cell_rad: float) -> Floats:
-    """For each mode along an axis: k^2, the cloud's inverse squared window, and its aliased noise."""
+    """For each mode on an axis: k^2, the cloud's inverse squared window, and its shot noise."""
     phase = np.pi * np.arange(size // 2 + 1) / size
     sine_squared = np.sin(phase) ** 2
     noise = 1 - sine_squared + 2 / 15 * sine_squared**2
@@ -162,7 +163,7 @@ def _deposit(
                 x, y = xs[i], ys[i]
                 if not (zero <= x < x_end and zero <= y < y_end):
                     continue
-                row, column = np.int64(x), np.int64(y)
+                row, column = int(x), int(y)
                 first, last = min(first, row), max(last, row)
                 index, mass = np.uint64(row * n_columns + column), np.float32(masses[i])
                 u, v, w = _cloud(y - np.floor(y))
@@ -192,7 +193,7 @@ def _project(xyz: Floats, axes: Floats, origin: Floats, xs: Floats, ys: Floats) 
 
 
 @njit(nogil=True, fastmath=True, forceinline=True)
-def _cloud(offset: float) -> tuple[float, float, float]:
+def _cloud(offset: np.float32) -> tuple[np.float32, np.float32, np.float32]:
     half, one = np.float32(0.5), np.float32(1)
     before, after = half * (one - offset) * (one - offset), half * offset * offset
     return before, one - before - after, after

@@ -53,8 +53,7 @@ def build_forest(vectors: Floats, weights: Floats, patch: Ints, n_patches: int) 
     _gather(forest, rows, vectors, patch, first_leaves * LANES, sizes)
 
     def grow(node: int) -> list[int]:
-        first, count = forest.leaves[node]
-        if count <= _TASK_LEAVES:
+        if forest.leaves[node, 1] <= _TASK_LEAVES:
             _grow_subtree(forest, rows, weights, node)
             return []
         return list(_split(forest, rows, node))
@@ -171,7 +170,9 @@ def _partition(points: Floats, rows: Ints, axis: int, start: int, middle: int, s
 
 
 @njit(cache=True, nogil=True)
-def _move_below(points: Floats, rows: Ints, axis: int, start: int, stop: int, pivot: float) -> int:
+def _move_below(
+    points: Floats, rows: Ints, axis: int, start: int, stop: int, pivot: float
+) -> np.int64:
     # Swapping every point, wanted or not, is faster than a branch that cannot be predicted.
     below = np.uint64(start)
     for i in range(np.uint64(start), np.uint64(stop)):
