@@ -25,7 +25,7 @@ def standardised(values):
 class Survey:
     """An ellipse with holes and partial pixels. Maps are at `nside`, as are the galaxies.
 
-    `clustering` is C_l at l = 100, which is about 4e-5 for redMaGiC at z = 0.2 and 5e-6 at 0.8.
+    `clustering` is C_l near l = 100: about 4e-5 for redMaGiC at z = 0.2, and 5e-6 at 0.8.
     """
 
     nside: int = 64
@@ -35,6 +35,7 @@ class Survey:
     n_maps: int = 6
     map_index: float = -2.5
     seed: int = 0
+    turnover_ell: float = 30
 
     @cached_property
     def footprint(self):
@@ -71,7 +72,7 @@ class Survey:
     def overdensity(self, rng):
         """Lognormal, with a spectrum that turns over as a projected one does."""
         ell = np.arange(3 * self.nside)
-        spectrum = self.clustering * 6.9 / (1 + (ell / 30) ** 2) ** 0.77
+        spectrum = self.clustering * 6.9 * (30 / np.hypot(ell, self.turnover_ell)) ** 1.54
         spectrum *= np.exp(-(ell**2) * healpy.nside2pixarea(self.nside) / 12) * (ell > 0)
         variance = np.sum((2 * ell + 1) * spectrum) / (4 * np.pi)
         field = gaussian_field(spectrum, self.nside, rng)[self.footprint.pixels]

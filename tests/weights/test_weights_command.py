@@ -54,6 +54,16 @@ def test_the_folder_holds_matching_weights_mask_model_and_catalog(cli, files, tm
     cli.json(*files, "--out", "out")
 
 
+def test_measure_takes_the_output_and_finds_less_correlation(cli, files):
+    cli.json(*files, "--out", "out")
+    bins = ["--bins", "lin:2deg:4deg:1"]
+    raw = cli.json("measure", "galaxies.fits", "--mask", "mask.fits", *bins)
+    weighted = cli.json(
+        "measure", "out/catalog.fits", "--mask", "out/mask.fits", "--weight", "WEIGHT", *bins
+    )
+    assert abs(weighted["w"][0]) < raw["w"][0] / 2
+
+
 def test_a_repeated_map_has_a_null_slope(cli, files):
     result = cli.json(*files, "--map", "maps.fits:A")
     assert result["slope"] == [pytest.approx(cli.json(*files)["slope"][0]), None]

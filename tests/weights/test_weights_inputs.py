@@ -139,14 +139,25 @@ def test_maps_with_few_values_are_fitted(threshold):
 
 
 @pytest.mark.parametrize("value", [-9999, 1e6, 1e30, 1e99])
-def test_one_wild_pixel_is_named_and_does_not_set_the_default_slope(value, caplog):
+@pytest.mark.parametrize("rows", [[700], slice(None, None, 12)], ids=["one pixel", "8%"])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_fill_value_is_named_and_taken_as_missing(value, rows, method, caplog):
+    filled, blank = A.copy(), A.copy()
+    filled[rows], blank[rows] = value, np.nan
+    fit = fitted(filled, B, method=method)
+    assert f"map0 is {value:g} in" in caplog.text
+    assert np.array_equal(fit.slope, fitted(blank, B, method=method).slope)
+
+
+@pytest.mark.parametrize("value", [-9999, 1e6, 1e30, 1e99])
+def test_wild_pixels_are_named_and_do_not_set_the_default_slope(value, caplog):
     wild = A.copy()
-    wild[700] = value
+    wild[[700, 1400]] = value, value / 2
     fit = fitted(wild, B)
-    assert "map0 has 1 wild pixel" in caplog.text
+    assert "map0 has 2 wild pixel" in caplog.text
     assert_recovers(fit, TRUTH)
     assert FOOTPRINT.pixels[700] not in fit.footprint.pixels
-    assert 0 < fit.prepared.wild_area_deg2[0] <= 4 * PIXEL_DEG2 * (1 + 1e-9)
+    assert 0 < fit.prepared.wild_area_deg2[0] <= 8 * PIXEL_DEG2 * (1 + 1e-9)
     assert abs(fitted(wild, B, method="ols").slope[0]) < 1e-3
 
 

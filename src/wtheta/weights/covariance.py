@@ -1,6 +1,6 @@
 """The covariance of the pixels' overdensities (Eq. 12), in a form that is positive definite."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -41,6 +41,14 @@ class PixelCovariance:
         typical = np.average(1 / self.diagonal, weights=self.design.coverage)
         return float(self.design.pixel_area_sr / typical)
 
+    def flattened(self, ell: int) -> "PixelCovariance":
+        """The same covariance with a flat spectrum from `ell` on, held in the diagonal."""
+        floor = self.spectrum[ell]
+        spectrum = np.maximum(self.spectrum - floor, 0)
+        spectrum[ell:] = 0
+        white = self.white + floor / self.design.pixel_area_sr
+        return replace(self, white=white, spectrum=spectrum)
+
     def between(self, fields: Floats, alm: Complexes) -> Floats:
         """The covariance of the sums of the overdensity times each field, given their harmonics."""
         return (fields * self.diagonal) @ fields.T + self.design.products(alm, alm, self.spectrum)
@@ -50,17 +58,11 @@ class PixelCovariance:
         design, diagonal, noise = self.design, self.diagonal, self.noise_spectrum
         # The inverse on a uniform sphere. The margin covers the error of HEALPix's quadrature.
         wiener = 0.99 * design.pixel_area_sr * self.spectrum / (self.spectrum + noise)
+        signal, smooth = design.convolution(self.spectrum), design.convolution(wiener)
         root = np.sqrt(diagonal)
-
-        def convolve(field: Floats, factor: Floats) -> Floats:
-            return design.filtered(design.harmonics(field[None]), factor)[0]
-
-        def multiply(field: Floats) -> Floats:
-            return field + convolve(field / root, self.spectrum) / root
-
         shape = (root.size, root.size)
-        matrix = LinearOperator(shape, multiply, dtype=float)
-        guess = LinearOperator(shape, lambda field: field - convolve(field, wiener), dtype=float)
+        matrix = LinearOperator(shape, lambda x: x + signal(x / root) / root, dtype=float)
+        guess = LinearOperator(shape, lambda x: x - smooth(x), dtype=float)
         solutions = np.empty_like(fields)
         with task("Solving for the second pass", len(fields)) as advance:
             for row, field in enumerate(fields / root):
@@ -90,11 +92,8 @@ def fit_covariance(
 
     def model(parameters: Floats) -> PixelCovariance:
         spectrum = shape * np.exp(np.clip(parameters[1:] @ powers, -40, 40))
-        floor = spectrum[-1]
         shot = poisson * np.exp(parameters[0])
-        return PixelCovariance(
-            design, shot, floor / design.pixel_area_sr, np.maximum(spectrum - floor, 0)
-        )
+        return PixelCovariance(design, shot, 0, spectrum).flattened(design.lmax)
 
     def deviance(parameters: Floats) -> Floats:
         trial = model(parameters)

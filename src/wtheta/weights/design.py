@@ -1,6 +1,6 @@
 """The templates of a fit, and the transforms on its pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -33,7 +33,7 @@ class Design:
         self.pixel_area_sr = pixel_area_sr(coarse.nside)
         self.lmax = 3 * coarse.nside - 1
         self.degrees = alm_degrees(self.lmax)
-        self._transform = PixelTransform(coarse.nside, coarse.pixels, self.lmax)
+        self._transforms: dict[int, PixelTransform] = {}
 
         root = np.sqrt(self.coverage)
         basis, triangle = np.linalg.qr((np.vstack([np.ones(len(coarse)), modes]) * root).T)
@@ -45,12 +45,36 @@ class Design:
 
     def harmonics(self, fields: Floats) -> Complexes:
         """The sum over pixels of each field times conj(Y_lm), in single precision."""
-        return np.array([self._transform.adjoint(field) for field in fields.astype(np.float32)])
+        transform = self._transform(self.lmax)
+        return np.array([transform.adjoint(field) for field in fields.astype(np.float32)])
 
     def filtered(self, alm: Complexes, factor: Floats) -> Floats:
         """The fields on the pixels whose harmonics are `alm` times a function of l."""
-        each = factor.astype(np.float32)[self.degrees]
-        return np.array([self._transform.synthesise(row * each) for row in alm], dtype=np.float64)
+        transform, each = self._filter(factor)
+        used = self.degrees <= transform.lmax
+        return np.array([transform.synthesise(row[used] * each) for row in alm], dtype=np.float64)
+
+    def convolution(self, factor: Floats) -> Callable[[Floats], Floats]:
+        """`harmonics` and then `filtered`, as a function of one field."""
+        transform, each = self._filter(factor)
+        return lambda field: transform.synthesise(
+            each * transform.adjoint(field.astype(each.dtype))
+        )
+
+    def _filter(self, factor: Floats) -> tuple[PixelTransform, Floats]:
+        """The cheapest transform that holds a function of l, and its value at each coefficient."""
+        transform = self._transform(int(np.flatnonzero(factor).max(initial=0)))
+        return transform, factor.astype(np.float32)[alm_degrees(transform.lmax)]
+
+    def _transform(self, needed: int) -> PixelTransform:
+        # The cost goes as lmax squared. Rounding up keeps the transforms few.
+        step = max(1, self.footprint.nside // 2)
+        lmax = (needed // step + 1) * step - 1
+        if lmax not in self._transforms:
+            self._transforms[lmax] = PixelTransform(
+                self.footprint.nside, self.footprint.pixels, lmax
+            )
+        return self._transforms[lmax]
 
     def products(self, left: Complexes, right: Complexes, factor: Floats) -> Floats:
         """The sum over l and all m of factor_l conj(left_lm) right_lm, for each pair of fields."""

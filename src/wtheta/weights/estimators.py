@@ -61,7 +61,9 @@ def choose_fit(method: Method, pixels: PixelCovariance, overdensity: Floats) -> 
     ols = LinearFit(design.templates * design.coverage, design.alm)
     if method == "ols" or not design.map_nsides:
         return Choice(ols, "ols", "Coverage-weighted least squares.")
-    solved = pixels.solve(design.templates)
+    # The default smooths the smallest scales away, and without them the solve is four times faster.
+    assumed = pixels if method == "gls" else pixels.flattened(design.lmax // 2)
+    solved = assumed.solve(design.templates)
     solved_alm = design.harmonics(solved)
     gls = LinearFit.from_instruments(solved, solved_alm, design.templates)
     if method == "gls":
@@ -73,7 +75,7 @@ def choose_fit(method: Method, pixels: PixelCovariance, overdensity: Floats) -> 
             "noisy, traces real structure or acts non-linearly, which misleads that fit more."
         )
         return Choice(ols, "ols", reason, agreement_p=p)
-    if smoothing := _least_smoothing(solved_alm, pixels):
+    if smoothing := _least_smoothing(solved_alm, assumed):
         ell, factor = smoothing
         fields = design.coverage * design.filtered(solved_alm, factor)
         smoothed = LinearFit.from_instruments(fields, design.harmonics(fields), design.templates)

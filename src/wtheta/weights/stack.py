@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 MAX_MAPS = 100
 MAX_VALUES = 2**31
 _PIXELS_AT_ONCE = 2**17
+# A fill value is this many times further from a map's other values than they span.
+_FILL_GAP = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,7 @@ def stack_maps(footprint: Footprint, maps: Iterable[SkyMap], *, max_missing: flo
             footprint, known = footprint.at_nside(sky_map.nside), np.repeat(known, parts)
             layers = [replace(layer, values=np.repeat(layer.values, parts)) for layer in layers]
         values = placed.on(footprint)
-        missing = np.isnan(values)
+        missing = _missing(values, sky_map.name)
         known &= ~missing
         lost = area_deg2(footprint, missing)
         check_loss(footprint, known, sky_map.name, lost, max_missing)
@@ -93,10 +95,28 @@ def check_loss(footprint: Footprint, known: Bools, name: str, lost: float, most:
     logger.warning(f"{name} has no value on {lost:,.4g} deg2 of the mask. That area is left out.")
 
 
+def _missing(values: Floats, name: str) -> Bools:
+    """Where a map has no value, or one such as -9999 that stands far apart from all the others."""
+    missing = np.isnan(values)
+    present = values[~missing]
+    for extreme in (present.min(), present.max()) if present.size else ():
+        others = present[present != extreme]
+        if 2 * others.size <= present.size:
+            continue
+        low, high = float(others.min()), float(others.max())
+        if 0 < _FILL_GAP * (high - low) < max(low - float(extreme), float(extreme) - high):
+            logger.warning(
+                f"{name} is {extreme:g} in {present.size - others.size:,} pixel(s), and from "
+                f"{low:.4g} to {high:.4g} elsewhere. That value is taken as missing."
+            )
+            return missing | (values == extreme)
+    return missing
+
+
 def _layer(sky_map: SkyMap, values: Floats, missing: Bools, lost: float) -> Layer:
     present = values[~missing] if lost else values
     offset = float(np.median(present[:: 1 + present.size // 10_000]))
-    # Fill values such as 1e99 stay finite, to be found as wild pixels.
+    # Values such as 1e99 stay finite, to be found as wild pixels.
     largest = np.finfo(np.float32).max
     centred = np.clip(values - offset, -largest, largest).astype(np.float32, copy=False)
     centred[missing] = 0
