@@ -7,6 +7,7 @@ A command is a module of this package with a one-line docstring, `add_arguments(
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -31,12 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("wtheta: interrupted", file=sys.stderr)
         return 130
-    if getattr(arguments, "json", False):
-        from wtheta.io.jsontext import to_json
+    from wtheta.io.jsontext import to_json
 
-        print(to_json(outcome.fields))
-    else:
-        print(outcome.summary)
+    try:
+        print(to_json(outcome.fields) if "json" in arguments else outcome.summary, flush=True)
+    except BrokenPipeError:  # The reader has left, as `head` does. Keep the exit quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 

@@ -18,6 +18,7 @@ from wtheta.measure.samples import coverage_of
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.harmonics import alm_degrees, alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
+from wtheta.sphere.windows import steep_cut
 from wtheta.survey import AngularBins, Catalog, DataVector, Footprint
 from wtheta.survey.overlap import confirm_overlap, match_frames
 
@@ -46,7 +47,7 @@ def measure_harmonic(
     cross: bool = False,
     min_overlap: float = 0.5,
 ) -> DataVector:
-    """Measure w(theta) from multipoles up to `lmax`, whose top third is tapered.
+    """Measure w(theta) from multipoles up to `lmax`, with a smooth cut over the top half.
 
     Each redshift bin is a catalog, or any iterable of its chunks, which is read once. The result
     records its window, and templates and covariances apply the same one.
@@ -67,7 +68,7 @@ def measure_harmonic(
     ]
     reference = _reference(coverage, lmax)
     ell = np.arange(lmax + 1)
-    window = np.sin(np.pi / 2 * np.minimum(3 * (1 - ell / (lmax + 1)), 1)) ** 2
+    window = steep_cut(lmax)
     kernel = np.diff(cap_integrals(bins.edges_rad, lmax), axis=0) * window * (2 * ell + 1)
 
     def share(a: _Field, b: _Field) -> Floats:

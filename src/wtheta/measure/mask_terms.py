@@ -11,10 +11,11 @@ from wtheta.measure import cache
 from wtheta.measure.coverage import Coverage
 from wtheta.measure.masses import Masses, Region
 from wtheta.measure.patches import Patches
-from wtheta.measure.resolution import Band, final_window, handover_window
+from wtheta.measure.resolution import Band, handover_window
 from wtheta.measure.tiles import Tile, cell_nside, flatten_kernel, make_tiles
 from wtheta.sphere.harmonics import alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
+from wtheta.sphere.windows import steep_cut
 from wtheta.threads import map_threads
 
 _SKY = Region(1, np.array([[0, 12]]))
@@ -88,7 +89,7 @@ def _kernels(band: Band, edges_rad: Floats) -> tuple[Floats, Floats]:
     """
     edges, last = edges_rad[: band.n_edges], slice(band.n_further, None)
     caps = cap_integrals(edges, band.lmax)
-    final = final_window(band.lmax)
+    final = steep_cut(band.lmax)
     windows = np.tile(handover_window(band.lmax), (edges.size, 1))
     windows[last] = final
     if band.lmin:

@@ -8,6 +8,7 @@ from numba import njit
 
 from wtheta.arrays import Floats, Ints
 from wtheta.sphere import pixels as hp
+from wtheta.sphere.windows import pixel_spread, spread_window
 from wtheta.survey import Footprint
 from wtheta.threads import map_threads
 
@@ -79,7 +80,7 @@ class Masses:
             np.concatenate([chunk.vectors for chunk in chunks]),
             np.concatenate([chunk.weights for chunk in chunks]),
             None,
-            float(spread) + _pixel_spread(footprint, fine),
+            float(spread) + pixel_spread(footprint.nside, footprint.pixels, fine),
         )
 
     def condensed(self, nside: int) -> "Masses":
@@ -108,15 +109,7 @@ class Masses:
 
     def window(self, lmax: int) -> Floats:
         """What the points' harmonics must be multiplied by: a disc with the same spread."""
-        quarter = (np.arange(lmax + 1) + 0.5) ** 2 * self.spread / 2
-        return np.polynomial.polynomial.polyval(-quarter, [1, 1 / 2, 1 / 12, 1 / 144, 1 / 2880])
-
-
-def _pixel_spread(footprint: Footprint, nside: int) -> float:
-    """The mean squared distance from a pixel's centre, which varies with the pixels' shear."""
-    sample = footprint.pixels[:: max(1, len(footprint) // 4096)] * (nside // footprint.nside) ** 2
-    quarters = hp.pixel_centres(2 * nside, hp.children(sample, nside, 2 * nside)).reshape(-1, 4, 3)
-    return 4 / 3 * float(quarters.var(axis=1).sum(axis=1).mean())
+        return spread_window(self.spread, lmax)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

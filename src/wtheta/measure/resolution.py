@@ -9,12 +9,12 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaincc
 
 from wtheta.arrays import Floats, Ints
 from wtheta.measure.coverage import Coverage
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.legendre import cap_areas_sr
+from wtheta.sphere.windows import soft_cut
 
 logger = logging.getLogger(__name__)
 
@@ -30,25 +30,14 @@ _MAX_TILE_EDGE_RAD = np.radians(12)
 # Below this lmax the mask's power is so large that the tiles' slight distortion would show.
 _FLAT_FROM_LMAX = 768
 _MAX_POINTS = 3e7
-# The final window is one half at this share of a band's lmax, and falls over a width this many
+# The last band's steep cut is one half at this share of a band's lmax, and falls over a width this many
 # times that multipole.
 _HALF_POINT, _FALL = 0.69, 0.18
 
 
 def handover_window(lmax: int) -> Floats:
     """The low-pass window below a further band. It is flat at l = 0, and short in angle."""
-    return _window(lmax, order=2, end=10.0)
-
-
-def final_window(lmax: int) -> Floats:
-    """The steeper low-pass window that ends an edge's last band."""
-    window = _window(lmax, order=8, end=16.0)
-    return (window - window[-1]) / (1 - window[-1])
-
-
-def _window(lmax: int, order: int, end: float) -> Floats:
-    ell = np.arange(lmax + 1)
-    return gammaincc(order, end * ell * (ell + 1.0) / lmax**2)
+    return soft_cut(lmax, order=2, end=10.0)
 
 
 @dataclass(frozen=True)

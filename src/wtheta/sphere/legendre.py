@@ -1,5 +1,6 @@
 """Legendre polynomials integrated over caps and averaged over angular bins."""
 
+import ducc0
 import numpy as np
 from scipy.special import legendre_p_all
 
@@ -33,3 +34,25 @@ def bin_averaged_legendre(low_rad: Floats, high_rad: Floats, lmax: int) -> Float
     low, high = cap_integrals(edges, lmax)[index.reshape(2, -1)]
     rings = high - low
     return rings / rings[:, :1]
+
+
+class LegendreGrid:
+    """Exact transforms between C_l and correlation functions, on Gauss-Legendre angles."""
+
+    def __init__(self, lmax: int) -> None:
+        self.theta_rad = ducc0.misc.GL_thetas(lmax + 1)
+        self._weights = ducc0.misc.GL_weights(lmax + 1, 1)
+        self._norm = np.sqrt((2 * np.arange(lmax + 1) + 1) / (4 * np.pi))
+        zonal = {"mval": np.zeros(1, np.uintp), "mstart": np.zeros(1, np.uintp)}
+        self._options = zonal | {"theta": self.theta_rad, "lmax": lmax}
+
+    def correlation(self, spectrum: Floats) -> Floats:
+        """The sum of (2 l + 1) C_l P_l / (4 pi) at each angle. A short spectrum is zero beyond."""
+        alm = np.zeros((1, self._norm.size), dtype=complex)
+        alm[0, : spectrum.size] = spectrum * self._norm[: spectrum.size]
+        return ducc0.sht.alm2leg(alm=alm, **self._options).real.ravel()
+
+    def spectrum(self, correlation: Floats) -> Floats:
+        """The inverse of `correlation`."""
+        legs = (correlation * self._weights).astype(complex)[None, :, None]
+        return ducc0.sht.leg2alm(leg=legs, **self._options).real.ravel() / self._norm

@@ -1,0 +1,86 @@
+"""Poisson galaxies on a density field, within a fractional mask, with or without contamination."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from wtheta.arrays import Floats, Ints
+from wtheta.errors import InputError
+from wtheta.sphere import pixels as hp
+from wtheta.survey import Catalog, Footprint
+
+_POSITION_NSIDE = 2**29
+
+
+@dataclass(frozen=True, eq=False)
+class Contamination:
+    """A systematic overdensity on each of a footprint's pixels.
+
+    The galaxies' density is (1 + delta)(1 + systematics) if it is multiplicative, and
+    1 + delta + systematics if it is additive. Where that is negative, it is zero.
+    """
+
+    systematics: Floats
+    kind: Literal["multiplicative", "additive"] = "multiplicative"
+
+    def __post_init__(self) -> None:
+        if not np.all(self.systematics > -1):
+            raise InputError(
+                f"The contamination falls to {np.min(self.systematics):.3g}, which leaves no "
+                "galaxies. Lower the coefficients, and check that the maps cover the mask."
+            )
+
+    def apply(self, density: Floats, systematics: Floats) -> Floats:
+        if self.kind == "additive":
+            return np.maximum(density + systematics, 0)
+        return density * (1 + systematics)
+
+
+class GalaxySampler:
+    """Draws galaxies on a footprint, for densities that are given on its pixels at `nside`."""
+
+    def __init__(self, footprint: Footprint, nside: int) -> None:
+        self.footprint = footprint
+        self._fine = footprint.at_nside(max(nside, footprint.nside))
+        self._starts = hp.group_by_parent(self._fine.pixels, self._fine.nside, nside)[1]
+        self._stops = np.append(self._starts[1:], len(self._fine))
+        self.areas_sr = self._sum_by_cell(self._fine.fraction) * hp.pixel_area_sr(self._fine.nside)
+
+    def _sum_by_cell(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._starts, dtype=np.float64)
+
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return np.append(0, np.cumsum(self._fine.fraction, dtype=np.float64))
+
+    def counts(self, density_per_sr: Floats, rng: np.random.Generator) -> Ints:
+        """The number of galaxies in each cell."""
+        return rng.poisson(density_per_sr * self.areas_sr)
+
+    def catalog(
+        self,
+        mean_per_sr: float,
+        density: Floats,
+        rng: np.random.Generator,
+        contamination: Contamination | None = None,
+        name: str = "mock",
+    ) -> Catalog:
+        """Galaxies for a field 1 + delta on the cells. Within a cell they follow the coverage."""
+        ceiling = density
+        if contamination:
+            repeats = (self._fine.nside // self.footprint.nside) ** 2
+            systematics = np.repeat(contamination.systematics, repeats)
+            ceiling = contamination.apply(density, np.maximum.reduceat(systematics, self._starts))
+        cell = np.repeat(np.arange(density.size), self.counts(mean_per_sr * ceiling, rng))
+        first, stop = self._starts[cell], self._stops[cell]
+        drawn = rng.uniform(self._cumulative[first], self._cumulative[stop])
+        rows = np.clip(np.searchsorted(self._cumulative, drawn, "right") - 1, first, stop - 1)
+        if contamination:  # Each cell was drawn at its highest density, so thin it.
+            local = contamination.apply(density[cell], systematics[rows])
+            rows = rows[rng.uniform(0, ceiling[cell]) < local]
+        parts = (_POSITION_NSIDE // self._fine.nside) ** 2
+        pixels = self._fine.pixels[rows] * parts + rng.integers(parts, size=rows.size)
+        lon, lat = hp.lon_lat_deg(hp.pixel_centres(_POSITION_NSIDE, pixels))
+        return Catalog(lon, lat, frame=self.footprint.frame, name=name)
