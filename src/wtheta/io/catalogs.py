@@ -19,6 +19,12 @@ from wtheta.survey import Catalog
 _WRITTEN_NAMES = {"equatorial": ("RA", "DEC"), "galactic": ("GLON", "GLAT"), None: ("LON", "LAT")}
 
 
+def column_names(source: SourceLike) -> list[str]:
+    """The names of a catalog's columns."""
+    with open_table(_parse(source).path, POSITION_NAMES) as table:
+        return [name for name in table.names if name]
+
+
 def read_columns(source: SourceLike, names: Iterable[str]) -> dict[str, NDArray[Any]]:
     """Read columns, named in any case, with their stored types. The keys are `names` as given."""
     names = list(names)

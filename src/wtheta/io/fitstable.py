@@ -30,10 +30,11 @@ class FitsTable(Table):
         self.header = ChainMap(dict(hdu.header), dict(primary))
         self.names = hdu.columns.names
         self.units = [column.unit or "" for column in hdu.columns]
+        self._ascii_rows = hdu.data if isinstance(hdu, fits.TableHDU) else None
 
     def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
-        if isinstance(self._hdu, fits.TableHDU):
-            yield [np.array(self._hdu.data.field(i)) for i in columns]
+        if self._ascii_rows is not None:
+            yield [np.array(self._ascii_rows.field(i)) for i in columns]
             return
         described = [self._hdu.columns[i] for i in columns]
         for column in described:
@@ -75,17 +76,16 @@ def _physical(stored: NDArray[Any], column: Any) -> NDArray[Any]:
 @contextmanager
 def open_fits_table(path: Path, expected: Collection[str]) -> Iterator[Table]:
     """The first table with an expected column, or else the first table or image."""
-    with warnings.catch_warnings():
-        # Cards that bend the standard do no harm, and missing data is refused when it is read.
-        warnings.simplefilter("ignore", AstropyWarning)
-        with path.open("rb") as file:
-            try:
+    with path.open("rb") as file:
+        try:
+            # Cards that bend the standard do no harm, and missing data is refused when it is read.
+            with warnings.catch_warnings(action="ignore", category=AstropyWarning):
                 table = _choose(path, fits.open(file, lazy_load_hdus=False), expected)
-            except InputError:
-                raise
-            except (OSError, ValueError, TypeError, KeyError, fits.VerifyError) as error:
-                raise _damaged(path) from error
-            yield table
+        except InputError:
+            raise
+        except (OSError, ValueError, TypeError, KeyError, fits.VerifyError) as error:
+            raise _damaged(path) from error
+        yield table
 
 
 def _choose(path: Path, hdus: Any, expected: Collection[str]) -> Table:

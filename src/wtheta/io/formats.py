@@ -29,7 +29,10 @@ def open_table(path: Path, expected: Collection[str] = ()) -> Iterator[Table]:
             raise InputError(f"{path} is empty. Write or copy it again.")
         if kind := _NOT_READ.get(start[:4]):
             raise InputError(f"{path} is {kind}. Save it as FITS, .npy or text.")
-        if start == b"SIMPLE  =" or _FITS_SUFFIXES & {Path(path.name.removesuffix(".gz")).suffix}:
+        if (
+            start == b"SIMPLE  ="
+            or Path(path.name.lower().removesuffix(".gz")).suffix in _FITS_SUFFIXES
+        ):
             from wtheta.io.fitstable import open_fits_table
 
             with open_fits_table(path, expected) as table:

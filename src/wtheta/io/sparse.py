@@ -25,10 +25,10 @@ class SparseTable(Table):
         self.units = [""] * len(self.names)
 
     def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
-        pixels = self._sparse.valid_pixels
-        values: NDArray[Any] = self._sparse.get_values_pix(pixels)
-        fields = [values[name] for name in values.dtype.names or ()] or [values]
-        yield [[pixels, *fields][i] for i in columns]
+        for pixels in self._sparse.iter_valid_pixels_by_covpix():
+            values: NDArray[Any] = self._sparse.get_values_pix(pixels)
+            fields = [values[name] for name in values.dtype.names or ()] or [values]
+            yield [[pixels, *fields][i] for i in columns]
 
 
 def read_healsparse(path: Path) -> Table:

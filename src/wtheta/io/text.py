@@ -24,26 +24,30 @@ _SPELLING = str.maketrans("dD\u2212", "ee-")
 
 
 def read_numbers(path: str | Path) -> Floats:
-    """Read a table of numbers, shape (rows, columns), past its comments, title and header."""
+    """Read a table of numbers, shape (rows, columns), past its comments, title and header.
+
+    Empty margins are left out, and so is the unnamed column of row numbers that pandas writes.
+    """
     path = Path(path)
     with reading(path):
         head = _head(path)
         found = _layouts(path, head)
-        layout = next(
-            (each for each in found if all(map(_filled_with_numbers, each.sample))), found[0]
-        )
-        columns = [i for i in range(layout.width) if layout.entries(i)]
+        layout = next((one for one in found if _is_all_numbers(one)), found[0])
         for number, line in enumerate(head[: layout.start], 1):
             if is_row(line) and any(map(is_number, split(line, layout.separator))):
                 logger.warning("%s: line %d is taken as a title: %s", path, number, line.strip())
-        # A column that is empty in the first rows must be so in all, or data would be lost.
+        names = layout.names or [""] * layout.width
+        used = [i for i in range(layout.width) if names[i] or layout.entries(i)]
+        columns = range(used[0], used[-1] + 1)
         kinds: dict[int, type] = {i: float if i in columns else str for i in range(layout.width)}
         parts = []
         for block in _blocks(path, layout, kinds):
             if any(block[i].any() for i in kinds if i not in columns):
                 raise InputError(f"{path} has a column that is empty in its first rows. Fill it.")
             parts.append(np.column_stack([block[i] for i in columns]))
-        return np.concatenate(parts)
+    numbers = np.concatenate(parts)
+    has_index = any(names) and not names[used[0]] and np.all(np.diff(numbers[:, 0]) == 1)
+    return numbers[:, 1:] if has_index else numbers
 
 
 class TextTable(Table):
@@ -97,8 +101,10 @@ def _layouts(path: Path, head: Sequence[str], expected: Collection[str] = ()) ->
     return found
 
 
-def _filled_with_numbers(row: Sequence[str]) -> bool:
-    return all(is_number(field) for field in row if field)
+def _is_all_numbers(layout: Layout) -> bool:
+    return all(
+        len(row) == layout.width and all(map(is_number, filter(None, row))) for row in layout.sample
+    )
 
 
 def _kind(entries: Sequence[str]) -> type:

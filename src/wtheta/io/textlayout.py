@@ -11,6 +11,7 @@ _SEPARATORS = (";", "\t", "|", ",", None)
 _NUMBER = re.compile(r"[+\-\u2212]?((\d+[.,]?\d*|\.\d+)([ed][+-]?\d+)?|nan|inf(inity)?)", re.I)
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*[\[(](.*)[\])]")
 _ANGLE_UNIT = re.compile(r"[\[(]?(deg(ree)?s?|rad(ian)?s?|arcmin|arcsec|h|hours?)[\])]?", re.I)
+_COMMENT_OR_BLANK = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]+[!?])|[\s,;|"\x1a]*$')
 INTEGER = re.compile(r"[+-]?\d{1,19}")
 
 
@@ -39,21 +40,22 @@ def is_number(field: str) -> bool:
 
 
 def is_row(line: str) -> bool:
-    """Whether a line is neither a comment nor blank. A spreadsheet's blank row has separators."""
-    return line.lstrip(' \t\r\n,;|"\xa0\x1a')[:1] not in ("", "#") or line.lstrip()[:2] in (
-        ",#",
-        ";#",
-    )
+    """Whether a line is neither a comment nor blank.
+
+    A spreadsheet's blank row has separators, and its errors, such as #N/A, are not comments.
+    """
+    return _COMMENT_OR_BLANK.match(line) is None
 
 
 def split(line: str, separator: str | None) -> list[str]:
     """A line's fields, without quotes, padding or a comment at its end."""
-    line = (
-        re.sub(r'\s#[^"]*$', "", line) if separator is None else re.sub(r" #[^\",;\t]*$", "", line)
-    )
     if separator is None:
-        return [field.strip('"') for field in re.findall(r'"[^"]*"|\S+', line)]
-    fields = next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
+        fields = re.findall(r'"[^"]*"|\S+', re.sub(r'\s#[^"]*$', "", line))
+        return [field.strip('"') for field in fields]
+    if '"' in line and separator in line:
+        fields = next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True))
+    else:
+        fields = re.sub(r" #[^,;|\t]*$", "", line).split(separator)
     return [field.strip() for field in fields]
 
 
@@ -69,8 +71,11 @@ def layouts(lines: Sequence[str], expected: Collection[str] = ()) -> Iterator[La
             continue
         typical = next(row for row in reversed(numeric) if len(row) == width)
         start = next(i for i, row in rows.items() if _is_data(row, typical))
+        names, units, end = _header(lines[:start], separator, typical, expected)
+        if any(name.lower() in expected for name in names):
+            # Below a sure header, all but a rule is data, however damaged.
+            start = next(i for i in rows if i >= end and re.search(r"[^\s,;|=+-]", lines[i]))
         sample = [row for i, row in rows.items() if i >= start]
-        names, units = _header(lines[:start], separator, typical, expected)
         yield Layout(separator, width, start, sample, names, units)
 
 
@@ -90,24 +95,27 @@ def _is_data(row: Sequence[str], typical: Sequence[str]) -> bool:
 
 def _header(
     lines: Sequence[str], separator: str | None, typical: Sequence[str], expected: Collection[str]
-) -> tuple[list[str], list[str]]:
-    """The names and units, from the line with the most expected names, or else the last."""
-    fitting = [
-        (is_row(line), fields) for line in lines if (fields := _labels(line, separator, typical))
-    ]
+) -> tuple[list[str], list[str], int]:
+    """The names, the units, and the number of lines up to their end.
+
+    The line with the most expected names wins, then a plain line over a comment, then the later.
+    """
+    fitting = {i: row for i, line in enumerate(lines) if (row := _labels(line, separator, typical))}
     if not fitting:
-        return [], []
-    # A comment is the header only where no plain line can be.
-    candidates = [fields for plain, fields in fitting if plain] or [fields for _, fields in fitting]
-    parsed = [[_name_and_unit(field) for field in fields] for fields in candidates]
-    scores = [sum(name.lower() in expected for name, _ in labels) for labels in parsed]
-    best = max(range(len(scores)), key=lambda i: (scores[i], i))
-    names, units = map(list, zip(*parsed[best], strict=True))
-    every = [fields for _, fields in fitting]
-    for below in every[every.index(candidates[best]) + 1 :][:1]:
-        if sum(bool(_ANGLE_UNIT.fullmatch(field)) for field in below) >= 2:
-            units = [unit or field for unit, field in zip(units, below, strict=True)]
-    return names, units
+        return [], [], 0
+    # Comments above a plain line that fits are prose.
+    first = next((i for i in fitting if is_row(lines[i])), 0)
+
+    def rank(i: int) -> tuple[int, bool, int]:
+        known = sum(_name_and_unit(label)[0].lower() in expected for label in fitting[i])
+        return known, is_row(lines[i]), i
+
+    best = max((i for i in fitting if i >= first), key=rank)
+    names, units = map(list, zip(*map(_name_and_unit, fitting[best]), strict=True))
+    below = fitting.get(best + 1, [])
+    if any(map(_ANGLE_UNIT.fullmatch, below)):
+        return names, [unit or label for unit, label in zip(units, below, strict=True)], best + 2
+    return names, units, best + 1
 
 
 def _labels(line: str, separator: str | None, typical: Sequence[str]) -> list[str] | None:

@@ -19,11 +19,13 @@ from wtheta.survey.skymap import CountMap, SkyMap
 logger = logging.getLogger(__name__)
 
 Map = TypeVar("Map", bound=SkyMap)
+Framed = TypeVar("Framed", bound=Footprint | SkyMap)
 
 _NEARLY_ALL = 0.995
 _MAX_EMPTY_SHARE = 0.25
 # The footprint is cut into at most this many cells, each expected to hold this many objects.
 _MAX_CELLS, _OBJECTS_PER_CELL, _PARTS_PER_CELL = 128, 200, 8
+_CELLS_IF_CLUMPY = 8
 # Positions in radians, read as degrees, all fall within 40 square degrees of the origin.
 _RADIAN_BOX_DEG2 = 40.0
 # A map's frame is settled if the other one gives less than this part of its overlap.
@@ -84,7 +86,9 @@ def confirm_overlap(catalog: Catalog, footprint: Footprint, *, min_overlap: floa
     if outside := len(catalog) - np.count_nonzero(inside):
         logger.warning(
             "%s of the %s objects of %s are outside the mask, and are left out.",
-            *(f"{outside:,}", f"{len(catalog):,}", catalog.name),
+            f"{outside:,}",
+            f"{len(catalog):,}",
+            catalog.name,
         )
     return inside
 
@@ -112,9 +116,6 @@ def place_map(sky_map: Map, footprint: Footprint) -> Map:
     if frame != footprint.frame:
         logger.warning("%s states no frame. By the overlap it is %s.", sky_map.name, frame)
     return _in_frame(sky_map, frame)
-
-
-Framed = TypeVar("Framed", bound=Footprint | SkyMap)
 
 
 def _in_frame(pixel_set: Framed, frame: Frame | None) -> Framed:
@@ -195,12 +196,12 @@ def _rival(sample: Catalog, footprint: Footprint, share: float) -> readings.Read
     return best if readings.is_clearly_better(np.sign(best.coverage), np.sign(present)) else None
 
 
-def _empty_share(footprint: Footprint, index: Ints) -> float:
+def _empty_share(footprint: Footprint, index: Ints, most_cells: int = _MAX_CELLS) -> float:
     """The share of the area in cells that should hold hundreds of objects and hold none.
 
     `index` gives each object's pixel. Cells are runs of NEST pixels, which lie close together.
     """
-    cells = min(_MAX_CELLS, index.size // _OBJECTS_PER_CELL, len(footprint))
+    cells = min(most_cells, index.size // _OBJECTS_PER_CELL, len(footprint))
     if cells < 2:
         return 0.0
     split = min(_PARTS_PER_CELL, len(footprint) // cells)
@@ -213,8 +214,9 @@ def _empty_share(footprint: Footprint, index: Ints) -> float:
     expected = area.sum(axis=1) * index.size
     empty = float(area[~occupied & (expected >= _OBJECTS_PER_CELL / 2)].sum())
     # Tight clumps leave cells empty too, but they also leave most of their own cells empty.
-    is_clumpy = area[held].sum() < 0.5 * area[occupied].sum()
-    return 0.0 if is_clumpy and empty < 0.9 else empty
+    if cells > _CELLS_IF_CLUMPY and area[held].sum() < 0.5 * area[occupied].sum():
+        return _empty_share(footprint, index, _CELLS_IF_CLUMPY)
+    return empty
 
 
 def _share_held(sky_map: SkyMap, vectors: Floats) -> float:
