@@ -21,10 +21,7 @@ def write_data_vector(
     path: str | Path, vector: DataVector, *, extra: Mapping[str, object] | None = None
 ) -> None:
     """Write every field at full precision. `extra` is kept under that key, for people to read."""
-    document = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "wtheta_version": version("wtheta"),
+    content = {
         "tracers": [
             {
                 "name": tracer.name,
@@ -46,8 +43,16 @@ def write_data_vector(
         },
         "extra": extra or {},
     }
+    write_document(path, FORMAT, FORMAT_VERSION, content)
+
+
+def write_document(
+    path: str | Path, name: str, format_version: int, content: Mapping[str, object]
+) -> None:
+    """Write a JSON object that starts with its format's name and version, and wtheta's version."""
+    header = {"format": name, "format_version": format_version, "wtheta_version": version("wtheta")}
     with atomic_file(Path(path)) as draft:
-        draft.write_text(to_json(document) + "\n", encoding="utf-8")
+        draft.write_text(to_json({**header, **content}) + "\n", encoding="utf-8")
 
 
 def is_result_file(path: str | Path) -> bool:

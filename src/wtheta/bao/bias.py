@@ -1,0 +1,72 @@
+"""The linear bias of each redshift bin, from the amplitude of its w(theta)."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from wtheta.arrays import Bools, Floats
+from wtheta.covariance import gaussian_covariance, invert_covariance
+from wtheta.errors import InputError
+from wtheta.survey import DataVector
+from wtheta.theory import Cosmology, Damping
+
+logger = logging.getLogger(__name__)
+
+MIN_BIAS, MAX_BIAS = 0.05, 20.0
+_FIRST_GUESS, _TOLERANCE, _MAX_ITERATIONS = 1.5, 1e-3, 20
+
+
+def bias_rows(vector: DataVector, range_deg: tuple[float, float]) -> Bools:
+    """The auto-correlations inside a range, of which every tracer must have some."""
+    rows = vector.inside(*range_deg) & (vector.pairs[:, 0] == vector.pairs[:, 1])
+    for index, tracer in enumerate(vector.tracers):
+        if index not in vector.pairs[rows, 0]:
+            raise InputError(
+                f"{tracer.name} has no auto-correlation between {range_deg[0]:g} and "
+                f"{range_deg[1]:g} deg, where the bias is fitted. Give a range that holds data "
+                "below the BAO peak (--bias-range)."
+            )
+    return rows
+
+
+def fit_biases(vector: DataVector, parts: Floats, rows: Bools) -> Floats:
+    """Fit each tracer alone, with no broadband terms. `parts` is `Templates.parts()`.
+
+    chi2 is a quartic in b, so its minimum is among the roots of a cubic.
+    """
+    biases = []
+    for index, tracer in enumerate(vector.tracers):
+        own = rows & (vector.pairs[:, 0] == index)
+        square, first, second, constant = parts[own].T
+        powers = np.column_stack([constant - vector.w[own], first + second, square])
+        residuals = invert_covariance(vector.select(own)).whitener @ powers
+        chi2 = Polynomial(np.sum([np.convolve(row, row) for row in residuals], axis=0))
+        candidates = np.maximum(np.append(chi2.deriv().roots().real, MIN_BIAS), MIN_BIAS)
+        biases.append(candidates[np.argmin(chi2(candidates))])
+        if biases[-1] > MAX_BIAS:
+            raise InputError(
+                f"The amplitude of {tracer.name} needs a galaxy bias of {biases[-1]:.3g}. "
+                "Check that the data are w itself, the unit of theta, and the n(z)."
+            )
+    return np.array(biases)
+
+
+def with_gaussian_covariance(
+    vector: DataVector, cosmology: Cosmology, damping: Damping, parts: Floats, rows: Bools
+) -> DataVector:
+    """Attach the Gaussian covariance of the biases that are fitted with that covariance."""
+    biases = np.array([tracer.bias or _FIRST_GUESS for tracer in vector.tracers])
+    for _ in range(_MAX_ITERATIONS):
+        tracers = [replace(t, bias=b) for t, b in zip(vector.tracers, biases, strict=True)]
+        term = gaussian_covariance(replace(vector, tracers=tracers), cosmology, damping=damping)
+        vector = vector.with_covariance("gaussian", term)
+        previous, biases = biases, fit_biases(vector, parts, rows)
+        if np.abs(biases - previous).max() < _TOLERANCE:
+            return vector
+        biases = previous + 0.8 * (biases - previous)
+    raise InputError(
+        "The biases and their Gaussian covariance do not settle, so the theory does not describe "
+        "these data. Check the n(z), the density and --bias-range, or give a covariance (--cov)."
+    )

@@ -1,0 +1,88 @@
+"""Inverting a covariance, with the corrections for one estimated from samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wtheta.arrays import Floats
+from wtheta.errors import InputError
+from wtheta.survey import DataVector
+
+# Of the correlation matrix. Below it, the inverse is made of the rounding of the entries.
+_MIN_EIGENVALUE = 1e-11
+# The variance of an inverted sample covariance is finite beyond this many spare samples.
+_SPARE_SAMPLES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Precision:
+    """chi2 = |whitener @ residual|^2, with the Hartlap factor (Chan et al., Eq. 31) included.
+
+    `n_samples` is None for a covariance with no sampling noise.
+    """
+
+    whitener: Floats
+    n_samples: float | None
+    hartlap: float
+
+    def variance_factor(self, n_parameters: int) -> float:
+        """What multiplies the variance of a fitted parameter: m1 of Percival et al. (2014)."""
+        if self.n_samples is None:
+            return 1.0
+        n_data = len(self.whitener)
+        spare = self.n_samples - n_data
+        a, b = np.array([2, spare - 2]) / ((spare - 1) * (spare - 4))
+        return float((1 + b * (n_data - n_parameters)) / (1 + a + b * (n_parameters + 1)))
+
+
+def invert_covariance(vector: DataVector) -> Precision:
+    """Invert the sum of a vector's covariance terms. Cut the vector first. Nothing is repaired."""
+    covariance, terms, size = vector.covariance, vector.covariances.values(), len(vector)
+    if covariance is None:
+        raise InputError("The data have no covariance. Give one, or compute the Gaussian one.")
+    name = " + ".join(term.name for term in terms)
+    counts = [term.n_samples for term in terms if term.n_samples is not None]
+    if len(counts) == len(terms):
+        _check_samples(name, sum(counts), size)
+    whitener = _whitener(covariance, name)
+    if not counts:
+        return Precision(whitener, None, 1.0)
+    n_samples = counts[0] if len(terms) == 1 else _effective_samples(vector, whitener)
+    _check_samples(name, n_samples, size)
+    hartlap = (n_samples - size - 2) / (n_samples - 1)
+    return Precision(np.sqrt(hartlap) * whitener, n_samples, hartlap)
+
+
+def _whitener(covariance: Floats, name: str) -> Floats:
+    sigma = np.sqrt(np.diag(covariance))
+    if sigma.min() > 0:
+        values, vectors = np.linalg.eigh(covariance / np.outer(sigma, sigma))
+        if values[0] > _MIN_EIGENVALUE:
+            return vectors.T / np.sqrt(values)[:, None] / sigma
+        cause = f"its correlation matrix has an eigenvalue of {values[0]:.2g}"
+    else:
+        cause = "a variance is zero"
+    raise InputError(
+        f"{name} is not positive definite over the {len(sigma)} points in use: {cause}. "
+        "It may come from too few samples, or be saved with too few digits. "
+        "Give another, fit fewer points, or use the Gaussian covariance (--gaussian-cov)."
+    )
+
+
+def _check_samples(name: str, n_samples: float, size: int) -> None:
+    if n_samples <= size + _SPARE_SAMPLES:
+        raise InputError(
+            f"{name} comes from {n_samples:.0f} samples, too few to invert for {size} points. "
+            f"Use more than {size + _SPARE_SAMPLES} samples, fit fewer points, or use the "
+            "Gaussian covariance (--gaussian-cov)."
+        )
+
+
+def _effective_samples(vector: DataVector, whitener: Floats) -> float:
+    """The size of the one sample covariance that is as noisy as this sum of terms."""
+    noise = 0.0
+    for term in vector.covariances.values():
+        if term.n_samples is not None:
+            share = whitener @ term.matrix @ whitener.T
+            noise += (np.trace(share) ** 2 + np.sum(share**2)) / (term.n_samples - 1)
+    return 1 + len(vector) * (len(vector) + 1) / max(noise, 1e-30)

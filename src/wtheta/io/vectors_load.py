@@ -1,0 +1,122 @@
+"""One data vector from the files that a user brings to a BAO fit."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from wtheta.errors import InputError
+from wtheta.io.nz import read_nz
+from wtheta.io.vectors import is_result_file, read_data_vector
+from wtheta.io.vectors_text import read_covariance, read_text_vector
+from wtheta.survey import DataVector, Tracer
+
+logger = logging.getLogger(__name__)
+
+_ARCMIN2_PER_SR = (60 * np.degrees(1)) ** 2
+_AREA_TOLERANCE = 0.01
+# Rubin's deepest samples have about 50 galaxies per square arcminute.
+_MAX_DENSITY_PER_ARCMIN2 = 100
+
+
+def load_data_vector(
+    paths: Sequence[str | Path],
+    *,
+    nz: str | Path | None = None,
+    covariance: str | Path | None = None,
+    n_mocks: int | None = None,
+    theta_unit: str | None = None,
+    area_deg2: float | None = None,
+    densities_per_arcmin2: Sequence[float] | None = None,
+) -> DataVector:
+    """Join result files and two-column text files in the order given, then add what they lack.
+
+    `nz`, `covariance`, the area and the densities replace those of the files. `theta_unit` is
+    that of the text files. `n_mocks` is the number of samples behind `covariance`.
+    """
+    if n_mocks is not None and covariance is None:
+        raise InputError("A number of mocks (--cov-mocks) describes a covariance file. Give --cov.")
+    _check_order([Path(path) for path in paths])
+    vectors = [
+        read_data_vector(path) if is_result_file(path) else read_text_vector(path, theta_unit)
+        for path in paths
+    ]
+    vector = vectors[0] if len(vectors) == 1 else _joined(vectors)
+    if covariance is not None:
+        vector = replace(vector, covariances={"file": read_covariance(covariance, n_mocks)})
+    elif len(vectors) > 1 and any(part.covariances for part in vectors):
+        logger.warning(
+            "The files' own covariances are left out, since they lack the covariance between "
+            "redshift bins. Give one for all bins with --cov."
+        )
+    tracers = vector.tracers if nz is None else _with_nz(vector.tracers, nz)
+    if densities_per_arcmin2 is not None:
+        tracers = _with_densities(tracers, densities_per_arcmin2)
+    area = vector.area_deg2 if area_deg2 is None else area_deg2
+    return replace(vector, tracers=tracers, area_deg2=area)
+
+
+def _check_order(paths: Sequence[Path]) -> None:
+    names = [str(path) for path in paths]
+    if not names or len({path.resolve() for path in paths}) < len(paths):
+        raise InputError(f"The data files are {names}. Give each redshift bin's file once.")
+    shapes = {re.sub(r"\d+", "#", name) for name in names}
+    numbers = [[int(digits) for digits in re.findall(r"\d+", name)] for name in names]
+    # A shell lists bin10 before bin2, and before bin1 too in locales that ignore punctuation.
+    as_listed = names in (sorted(names), sorted(names, key=lambda name: re.sub(r"[\W_]", "", name)))
+    if len(shapes) == 1 and as_listed and numbers != sorted(numbers):
+        early = next(i for i in range(len(names)) if numbers[i] > numbers[i + 1])
+        raise InputError(
+            f"{names[early]} comes before {names[early + 1]}, as a shell pattern lists them, but "
+            "files are matched to the n(z) and the covariance by position. List them in order."
+        )
+
+
+def _joined(vectors: Sequence[DataVector]) -> DataVector:
+    tracers = [tracer for vector in vectors for tracer in vector.tracers]
+    if len({tracer.name for tracer in tracers}) < len(tracers):
+        tracers = [replace(t, name=f"{t.name} (bin {i})") for i, t in enumerate(tracers)]
+    offsets = np.cumsum([0] + [len(vector.tracers) for vector in vectors])
+    edges = [vector.edges_deg for vector in vectors if vector.edges_deg is not None]
+    areas = np.array([vector.area_deg2 for vector in vectors], dtype=np.float64)
+    one_area = np.ptp(areas) <= _AREA_TOLERANCE * areas[0]
+    return DataVector(
+        tracers,
+        np.concatenate([v.pairs + offset for v, offset in zip(vectors, offsets, strict=False)]),
+        np.concatenate([vector.theta_deg for vector in vectors]),
+        np.concatenate([vector.w for vector in vectors]),
+        np.concatenate(edges) if len(edges) == len(vectors) else None,
+        area_deg2=float(areas.mean()) if one_area else None,
+        lmax=min((vector.lmax for vector in vectors if vector.lmax is not None), default=None),
+    )
+
+
+def _with_nz(tracers: Sequence[Tracer], path: str | Path) -> list[Tracer]:
+    nzs = read_nz(path)
+    if len(nzs) != len(tracers):
+        raise InputError(
+            f"{path} has n(z) for {len(nzs)} redshift bins, but the data have {len(tracers)}. Give "
+            "one column per bin, in the order of the data. To fit some of the bins, give all the "
+            "data and choose with --tomo-bins."
+        )
+    return [replace(tracer, nz=nz) for tracer, nz in zip(tracers, nzs, strict=True)]
+
+
+def _with_densities(tracers: Sequence[Tracer], per_arcmin2: Sequence[float]) -> list[Tracer]:
+    if len(per_arcmin2) != len(tracers):
+        raise InputError(
+            f"There are {len(per_arcmin2)} densities for {len(tracers)} redshift bins. "
+            "Give one for each (--density)."
+        )
+    if not all(0 < density <= _MAX_DENSITY_PER_ARCMIN2 for density in per_arcmin2):
+        raise InputError(
+            f"The densities are {list(per_arcmin2)}. Give galaxies per square arcminute, above 0 "
+            f"and up to {_MAX_DENSITY_PER_ARCMIN2} (--density)."
+        )
+    return [
+        replace(tracer, density_per_sr=density * _ARCMIN2_PER_SR)
+        for tracer, density in zip(tracers, per_arcmin2, strict=True)
+    ]

@@ -1,0 +1,136 @@
+"""w(theta), as the Legendre sum of the angular spectra (Chan et al., Eqs. 1-5 and 7)."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import CubicSpline
+from scipy.special import erfc, legendre_p_all
+
+from wtheta.arrays import Bools, Floats, Ints
+from wtheta.errors import InputError
+from wtheta.survey import DataVector
+from wtheta.theory.cosmology import Cosmology
+from wtheta.theory.damping import Damping
+from wtheta.theory.spectra import biases, distributions, spectrum_parts
+
+MIN_THETA_DEG = 0.002
+_LN_THETA_STEP = 0.02
+_ANGLES_AT_ONCE = 8
+_NODES_PER_BIN = 12
+# The sum is tapered to zero at this l theta, and never before it has passed the wiggles.
+_L_THETA, _MIN_LMAX = 80, 8000
+
+
+@dataclass(frozen=True, eq=False)
+class Templates:
+    """The theory of a data vector's rows, for any biases and dilations.
+
+    A row is the mean over its bin's area where the edges are known, and else a point value.
+    """
+
+    pairs: Ints
+    _ln_theta: Floats
+    _weights: Floats
+    _splines: dict[tuple[int, int], CubicSpline]
+
+    def select(self, rows: Bools | Ints) -> Self:
+        """Keep the chosen rows, as `DataVector.select` does."""
+        return replace(self, pairs=self.pairs[rows], _ln_theta=self._ln_theta[rows])
+
+    def parts(self, alpha: ArrayLike = 1.0) -> Floats:
+        """The coefficients of b_i b_j, b_i, b_j and 1 in w_ij(alpha theta).
+
+        The shape is that of `alpha`, then (n_rows, 4).
+        """
+        shift = np.log(alpha)[..., None, None]
+        parts = np.empty((*np.shape(alpha), len(self.pairs), 4))
+        for pair, spline in self._splines.items():
+            rows = (self.pairs == pair).all(axis=1)
+            parts[..., rows, :] = self._weights @ spline(self._ln_theta[rows] + shift)
+        return parts
+
+    def w(self, bias: ArrayLike, alpha: ArrayLike = 1.0) -> Floats:
+        """w(alpha theta) for one bias per tracer. The shape is that of `alpha`, then n_rows."""
+        first, second = np.asarray(bias, dtype=np.float64)[self.pairs.T]
+        factors = np.column_stack([first * second, first, second, np.ones_like(first)])
+        return np.einsum("...rp,rp->...r", self.parts(alpha), factors)
+
+
+def angular_correlation(
+    vector: DataVector,
+    cosmology: Cosmology,
+    *,
+    nonlinear: bool = False,
+    damping: Damping = "auto",
+    wiggles: bool = True,
+) -> Floats:
+    """The theory for each row of `vector`, whose own w is not used. See `angular_spectra`."""
+    bias = biases(vector.tracers)
+    return build_templates(
+        vector, cosmology, nonlinear=nonlinear, damping=damping, wiggles=wiggles
+    ).w(bias)
+
+
+def build_templates(
+    vector: DataVector,
+    cosmology: Cosmology,
+    *,
+    alpha_range: tuple[float, float] = (1.0, 1.0),
+    nonlinear: bool = False,
+    damping: Damping = "auto",
+    wiggles: bool = True,
+) -> Templates:
+    """Tabulate the theory of `vector`'s rows. Dilations outside `alpha_range` may give NaN."""
+    if vector.lmax is not None:
+        raise InputError(
+            f"This w(theta) is a harmonic estimate, cut at l = {vector.lmax}, and the templates "
+            "describe pair counts. Measure it with pair counts."
+        )
+    theta, weights = _bin_nodes(vector)
+    low, high = theta.min() * alpha_range[0], theta.max() * alpha_range[1]
+    if low < np.radians(MIN_THETA_DEG):
+        raise InputError(
+            f"The theory is needed at {np.degrees(low):.2g} deg, and starts at "
+            f"{MIN_THETA_DEG} deg. Leave out the smallest angles."
+        )
+    first, last = int(np.log(low) // _LN_THETA_STEP), int(np.log(high) // _LN_THETA_STEP)
+    grid = _LN_THETA_STEP * np.arange(first - 2, last + 4)
+    lmax = _lmax(np.exp(grid[0]))
+    nzs = distributions(vector.tracers)
+    spectra = spectrum_parts(cosmology, nzs, lmax, nonlinear, damping, wiggles)
+    i, j = np.transpose(vector.tracer_pairs)
+    wanted = np.swapaxes(spectra.c, 3, 4)[:, :, i, j].reshape(*spectra.c.shape[:2], -1)
+    w = _legendre_sums(CubicSpline.construct_fast(wanted, spectra.x), np.exp(grid))
+    splines = {
+        pair: CubicSpline(grid, block, extrapolate=False)
+        for pair, block in zip(vector.tracer_pairs, np.split(w, len(i), axis=1), strict=True)
+    }
+    return Templates(vector.pairs, np.log(theta), weights, splines)
+
+
+def _bin_nodes(vector: DataVector) -> tuple[Floats, Floats]:
+    """Angles in radians, shape (n_rows, n_nodes), and weights that average over a bin's area."""
+    if vector.edges_deg is None:
+        return np.radians(vector.theta_deg)[:, None], np.ones(1)
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES_PER_BIN)
+    low, high = np.sin(np.radians(vector.edges_deg.T[..., None]) / 2) ** 2
+    return 2 * np.arcsin(np.sqrt(low + (high - low) * (nodes + 1) / 2)), weights / 2
+
+
+def _lmax(theta_rad: float) -> int:
+    return max(_MIN_LMAX, int(_L_THETA / theta_rad))
+
+
+def _legendre_sums(spectra: CubicSpline, theta_rad: Floats) -> Floats:
+    """Eq. 7 at increasing angles. A sharp cut in l would ring, so the sum is tapered."""
+    ell = np.arange(_lmax(theta_rad[0]) + 1)
+    terms = spectra(np.log(ell + 0.5)) * ((2 * ell + 1) / (4 * np.pi))[:, None]
+    sums = []
+    for start in range(0, theta_rad.size, _ANGLES_AT_ONCE):
+        angles = theta_rad[start : start + _ANGLES_AT_ONCE]
+        lmax = _lmax(angles[0])
+        taper = erfc((ell[: lmax + 1] / lmax - 0.55) / 0.12) / 2
+        sums.append((legendre_p_all(lmax, np.cos(angles))[0].T * taper) @ terms[: lmax + 1])
+    return np.concatenate(sums)

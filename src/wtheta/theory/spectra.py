@@ -1,0 +1,130 @@
+"""Angular power spectra with redshift distortions, without the Limber approximation."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from wtheta.arrays import Floats
+from wtheta.errors import InputError
+from wtheta.survey import RedshiftDistribution, Tracer
+from wtheta.theory.cosmology import Cosmology
+from wtheta.theory.damping import Damping, damping_polynomial
+from wtheta.theory.halofit import Halofit, halofit
+from wtheta.theory.linear import linear_theory
+from wtheta.theory.radial import RadialSeries
+
+# Steps in ln l between computed multipoles: fine as far as the wiggles reach, then coarse.
+_FINE_STEP, _LAST_WIGGLE, _COARSE_STEP = 0.04, 2500, 0.15
+# Halofit's redshift dependence is smooth, so it is evaluated at few distances.
+_HALOFIT_R_MPC_H = np.geomspace(1, 2e4, 500)
+
+
+def angular_spectra(
+    cosmology: Cosmology,
+    tracers: Sequence[Tracer],
+    lmax: int,
+    *,
+    nonlinear: bool = False,
+    damping: Damping = "auto",
+    wiggles: bool = True,
+) -> Floats:
+    """C_l of every pair of tracers, without shot noise, shape (n, n, lmax + 1).
+
+    Each tracer needs its n(z) and bias. `nonlinear` gives the smooth part of P(k) halofit's shape.
+    `damping` is "auto" or S in Mpc/h. Without `wiggles`, P(k) is the smooth part alone.
+    """
+    if lmax < 0:
+        raise InputError(f"lmax is {lmax}. Give 0 or more.")
+    parts = spectrum_parts(cosmology, distributions(tracers), lmax, nonlinear, damping, wiggles)
+    factors = np.column_stack([biases(tracers), np.ones(len(tracers))])
+    coefficients = np.einsum("...iajb,ia,jb->...ij", parts.c, factors, factors)
+    spectra = CubicSpline.construct_fast(coefficients, parts.x)(np.log(np.arange(lmax + 1) + 0.5))
+    return np.ascontiguousarray(np.moveaxis(spectra, 0, -1))
+
+
+def distributions(tracers: Sequence[Tracer]) -> tuple[RedshiftDistribution, ...]:
+    """Every tracer's n(z), or an error that names those without one."""
+    if missing := [tracer.name for tracer in tracers if tracer.nz is None]:
+        raise InputError(f"There is no n(z) for {', '.join(missing)}. Give one (--nz).")
+    return tuple(tracer.nz for tracer in tracers if tracer.nz is not None)
+
+
+def biases(tracers: Sequence[Tracer]) -> Floats:
+    """Every tracer's bias, or an error that names those without one."""
+    if missing := [tracer.name for tracer in tracers if tracer.bias is None]:
+        raise InputError(f"There is no galaxy bias for {', '.join(missing)}. Give one.")
+    return np.array([tracer.bias for tracer in tracers])
+
+
+@lru_cache(maxsize=8)
+def spectrum_parts(
+    cosmology: Cosmology,
+    nzs: tuple[RedshiftDistribution, ...],
+    lmax: int,
+    nonlinear: bool,
+    damping: Damping,
+    wiggles: bool,
+) -> CubicSpline:
+    """C_l against ln(l + 1/2), of shape (n, 2, n, 2): each tracer's density and distortion term.
+
+    A tracer's spectrum is b^2 [i, 0, i, 0] + 2 b [i, 0, i, 1] + [i, 1, i, 1].
+    """
+    linear = linear_theory(cosmology)
+    z_mean = np.array([nz.mean for nz in nzs])
+    across, with_mu2, with_mu4 = damping_polynomial(cosmology, z_mean, damping)[..., None]
+    series = RadialSeries.build(linear, nzs)
+    ells = _multipoles(lmax)
+    start = series.first_sample(0)
+    k = np.exp(series.step * np.arange(start, series.first_sample(ells[-1]) + series.n_samples))
+    smooth = linear.no_wiggle_power(k)
+    wiggle = linear.power(k) - smooth
+
+    # Each tracer of a pair carries the square root of the damping and of halofit's boost.
+    boost = np.sqrt(halofit(cosmology).boost(k, z_mean[:, None])) if nonlinear else None
+    damped = np.exp(-across * k**2 / 2)
+    k_along2 = (series.frequencies / linear.distance_mpc_h(z_mean)[:, None]) ** 2
+
+    parts = []
+    for ell in ells:
+        here = slice(first := series.first_sample(ell) - start, first + series.n_samples)
+        factors = series.bessel_factors(ell)
+        terms = series.terms * factors
+        if boost is None:
+            part = _gram(series.transform(terms), smooth[here])
+        else:
+            evolving = series.times(_evolution(halofit(cosmology), ell, z_mean, series.r_mpc_h))
+            part = _gram(series.transform(evolving * factors) * boost[:, None, here], smooth[here])
+        if wiggles:
+            mu2 = series.frequencies**2 / (series.frequencies**2 + (ell + 0.5) ** 2)
+            along = np.exp(-k_along2 * (with_mu2 + with_mu4 * mu2) / 2)
+            legs = series.transform(terms * along[:, None]) * damped[:, None, here]
+            part += _gram(legs, wiggle[here])
+        parts.append(series.step * part)
+    return CubicSpline(np.log(np.add(ells, 0.5)), parts)
+
+
+def _multipoles(lmax: int) -> list[int]:
+    """Where the spectra are computed. Some lie past lmax, so that the spline's end is not felt."""
+    ells = list(range(8))
+    while ells[-6] < lmax:
+        step = _FINE_STEP if ells[-1] < _LAST_WIGGLE else _COARSE_STEP
+        ells.append(ells[-1] + max(1, round(step * ells[-1])))
+    return ells
+
+
+def _gram(legs: Floats, power: Floats) -> Floats:
+    flat = legs.reshape(-1, legs.shape[-1])
+    return ((flat * power) @ flat.T).reshape(2 * legs.shape[:2])
+
+
+def _evolution(model: Halofit, ell: int, z_mean: Floats, r_mpc_h: Floats) -> Floats:
+    """How the boost at each distance differs from that at a tracer's mean redshift.
+
+    It is taken at k = (l + 1/2) / r. That is exact for a wide n(z), and a thin one needs none.
+    """
+    k = (ell + 0.5) / _HALOFIT_R_MPC_H
+    local = model.boost(k, model.linear.redshift(_HALOFIT_R_MPC_H))
+    ratios = np.sqrt(local / model.boost(k, z_mean[:, None]))
+    return np.array([np.interp(r_mpc_h, _HALOFIT_R_MPC_H, ratio) for ratio in ratios])
