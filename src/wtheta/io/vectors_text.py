@@ -25,7 +25,7 @@ def read_text_vector(path: str | Path, theta_unit: str | None = None) -> DataVec
     table = read_numbers(Path(path))
     if table.shape[1] != 2:
         raise InputError(
-            f"{path} has {table.shape[1]} columns. Give two, theta and w, in one file per "
+            f"{path} has {table.shape[1]} column(s). Give two, theta and w, in one file per "
             "redshift bin."
         )
     if (bad := np.count_nonzero(~np.isfinite(table), axis=1) > 0).any():
@@ -56,7 +56,7 @@ def _in_degrees(theta: Floats, unit: str | None, path: str | Path) -> Floats:
     usual = [u for u, deg in DEG_PER_UNIT.items() if _USUAL_DEG[0] < largest * deg <= _USUAL_DEG[1]]
     remedy = (
         f"The likely unit is {usual[0]}: give --theta-unit {usual[0]}."
-        if usual
+        if usual and theta.min() > 0
         else "Check that theta is the first column, and state its unit (--theta-unit)."
     )
     raise InputError(

@@ -1,0 +1,53 @@
+import pytest
+from bao_surveys import des_y6_files
+
+from wtheta.bao import fit_bao
+from wtheta.io.vectors_load import load_data_vector
+from wtheta.theory import MICE, PLANCK
+
+CHAN = {"amplitude_prior": None, "damping": 5.2}
+
+
+@pytest.fixture(scope="module")
+def fit(data):
+    vector = load_data_vector(**des_y6_files(data), theta_unit="rad")
+    return lambda cosmology=PLANCK, **options: fit_bao(
+        vector, cosmology, bias_range_deg=(0.6, 2.0), **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "alpha", "sigma", "chi2"),
+    [
+        ({}, 0.9526, 0.0219, 84.47),
+        ({"amplitude_prior": None}, 0.9512, 0.0254, 81.82),
+        (CHAN, 0.9549, 0.0286, 82.60),
+        (CHAN | {"estimator": "profile"}, 0.9554, 0.0328, 82.60),
+        ({"cosmology": MICE}, 0.9885, 0.0228, 84.17),
+    ],
+)
+def test_reference_fits(fit, options, alpha, sigma, chi2):
+    result = fit(**options)
+    assert result.alpha == pytest.approx(alpha, abs=0.0005)
+    assert result.sigma == pytest.approx(sigma, abs=0.0003)
+    assert (result.chi2, result.dof) == pytest.approx((chi2, 107), abs=0.3)
+
+
+def test_no_wiggles(fit):
+    result = fit(wiggles=False)
+    assert not result.detected
+    assert result.chi2 == pytest.approx(96.01, abs=0.3)
+
+
+def test_biases(fit):
+    assert fit().biases == pytest.approx([1.80, 1.80, 1.82, 1.97, 2.12, 2.42], abs=0.01)
+
+
+def test_published_result_at_default_settings(data, cli):
+    files = des_y6_files(data)
+    inputs = [*files["paths"], "--nz", files["nz"], "--cov", files["covariance"]]
+    result = cli.json("bao", *inputs, "--theta-unit", "rad", "--cosmology", "planck")
+    assert result["alpha"] == pytest.approx(0.952, abs=0.002)
+    assert result["sigma"] == pytest.approx(0.0226, abs=0.001)
+    assert (result["dof"], result["detected"]) == (107, True)
+    assert "likely unit is rad" in cli.refusal("bao", *inputs, "--cosmology", "planck")
