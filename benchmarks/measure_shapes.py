@@ -96,7 +96,7 @@ def main():
                 run = time_wtheta("measure", *arguments, "--bins", spec, threads=2)
                 pairs = sum(run.output["npairs"] or [0])
                 print(
-                    f"{name:18} {label:7} {run.wall:6.1f} s wall on two threads, {run.cpu:6.1f} s CPU, "
+                    f"{name:18} {label:7} {run.wall:6.1f} s on two threads, {run.cpu:6.1f} s CPU, "
                     f"{run.peak_gb:4.1f} GB, {pairs:.1e} pairs",
                     flush=True,
                 )

@@ -119,7 +119,7 @@ def test_refusals_leave_no_output(cli, arguments, message):
 
 
 def test_an_input_is_never_overwritten(cli):
-    assert "overwrite" in cli.refusal(*command("all.txt --out all.txt"))
+    assert "not an earlier result" in cli.refusal(*command("all.txt --out all.txt"))
 
 
 def test_the_gaussian_covariance_replaces_a_small_jackknife(cli):

@@ -48,7 +48,7 @@ def test_one_multipole_gives_the_bin_averaged_legendre_polynomial(monkeypatch):
 def test_matches_an_ensemble_of_gaussian_skies():
     """On the full sky, the measured spectra at each l are Wishart."""
     tracers = [replace(TRACERS[0], density_per_sr=1e5), replace(TRACERS[1], density_per_sr=2e5)]
-    vector = replace(empty_vector(tracers, "lin:1deg:7deg:3", PAIRS, SKY_DEG2), lmax=150)
+    vector = replace(empty_vector(tracers, "lin:1deg:7deg:3", PAIRS, SKY_DEG2), window=np.ones(151))
     total = angular_spectra(PLANCK, tracers, 150, nonlinear=True).T + np.diag([1e-5, 5e-6])
     legendre = bin_averaged_legendre(*np.radians(vector.edges_deg.T), 150)
     rng, count = np.random.default_rng(0), 20_000

@@ -17,16 +17,16 @@ def test_round_trip(tmp_path, bare):
     vector = empty_vector(tracers, "log:1deg:5deg:3", [(0, 0), (10, 9), (11, 2)])
     rng = np.random.default_rng(0)
     term = CovarianceTerm(np.cov(rng.normal(size=(9, 30))), 30, "mocks")
-    vector = replace(vector, w=np.append(rng.normal(size=8), np.nan), lmax=99)
+    vector = replace(vector, w=np.append(rng.normal(size=8), np.nan), window=rng.uniform(size=99))
     vector = vector.with_covariance("a", term).select(rng.permutation(9))
     if bare:
-        vector = replace(vector, edges_deg=None, covariances={}, area_deg2=None, lmax=None)
+        vector = replace(vector, edges_deg=None, covariances={}, area_deg2=None, window=None)
     path = tmp_path / "result.txt"
     write_data_vector(path, vector, extra={"npairs": np.arange(2)})
     found = read_data_vector(path)
     assert is_result_file(path)
     assert json.loads(path.read_text())["extra"] == {"npairs": [0, 1]}
-    for key in ("pairs", "theta_deg", "w", "edges_deg", "covariance", "area_deg2", "lmax"):
+    for key in ("pairs", "theta_deg", "w", "edges_deg", "covariance", "area_deg2", "window"):
         np.testing.assert_array_equal(getattr(found, key), getattr(vector, key))
     terms = [(key, t.n_samples, t.name) for key, t in found.covariances.items()]
     assert terms == ([] if bare else [("a", 30, "mocks")])

@@ -7,7 +7,7 @@ import workloads
 from double_loop import cap, full_sky, landy_szalay, separations_deg
 
 from wtheta.errors import InputError
-from wtheta.measure import estimator, measure, measure_weightings
+from wtheta.measure import count_pairs, estimator, measure, measure_weightings
 from wtheta.sphere.frames import rotate
 from wtheta.sphere.pixels import lon_lat_deg
 from wtheta.survey import AngularBins, Catalog, CountMap, Footprint
@@ -156,3 +156,22 @@ def test_impossible_options_are_refused(footprint, catalog, options, message):
 def test_one_object_is_refused():
     with pytest.raises(InputError, match="fewer than two"):
         measure(Catalog(np.array([1.0]), np.array([2.0])), full_sky(), BINS)
+
+
+def test_with_randoms_a_few_stray_galaxies_count_and_many_are_refused(caplog):
+    rng = np.random.default_rng(9)
+    inner, randoms = cap(rng, 3000, 3.0), cap(rng, 100_000, 3.0)
+
+    def with_strays(n):
+        strays = cap(rng, n, 0.3, 30.0, -15.0)
+        return Catalog(
+            np.append(inner.lon_deg, strays.lon_deg), np.append(inner.lat_deg, strays.lat_deg)
+        )
+
+    catalog = with_strays(60)
+    fast, literal = (measure(catalog, randoms, BINS, literal=flag) for flag in (False, True))
+    assert "60 of the 3,060" in caplog.text
+    np.testing.assert_array_equal(fast.npairs, count_pairs(catalog, BINS).npairs)
+    assert np.abs((fast.w - literal.w) / fast.shot_sigma).max() < 0.3
+    with pytest.raises(InputError, match="86% of catalog is inside"):
+        measure(with_strays(500), randoms, BINS)

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from wtheta.arrays import Bools, Floats
+from wtheta.bao.selection import check_finite
 from wtheta.covariance import gaussian_covariance, invert_covariance
 from wtheta.errors import InputError
 from wtheta.survey import DataVector
-from wtheta.theory import Cosmology, Damping
+from wtheta.theory import Cosmology, Damping, build_templates
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +54,24 @@ def fit_biases(vector: DataVector, parts: Floats, rows: Bools) -> Floats:
     return np.array(biases)
 
 
+def attach_gaussian_covariance(
+    vector: DataVector,
+    cosmology: Cosmology,
+    *,
+    damping: Damping = "auto",
+    bias_range_deg: tuple[float, float] = (0.5, 2.5),
+) -> DataVector:
+    """The vector with fitted biases, and their Gaussian covariance for all of its rows."""
+    used = vector.select(bias_rows(vector, bias_range_deg))
+    check_finite(used)
+    parts = build_templates(used, cosmology, damping=damping).parts()
+    fitted = with_gaussian_covariance(used, cosmology, damping, parts, np.ones(len(used), bool))
+    vector = replace(vector, tracers=fitted.tracers)
+    return vector.with_covariance(
+        "gaussian", gaussian_covariance(vector, cosmology, damping=damping)
+    )
+
+
 def with_gaussian_covariance(
     vector: DataVector, cosmology: Cosmology, damping: Damping, parts: Floats, rows: Bools
 ) -> DataVector:
@@ -64,7 +83,11 @@ def with_gaussian_covariance(
         vector = vector.with_covariance("gaussian", term)
         previous, biases = biases, fit_biases(vector, parts, rows)
         if np.abs(biases - previous).max() < _TOLERANCE:
-            return vector
+            logger.info(
+                "Using the Gaussian covariance of the fitted biases. It knows the area but not the "
+                "mask, so errors can be too small: publish with a covariance from mocks."
+            )
+            return replace(vector, tracers=tracers)
         biases = previous + 0.8 * (biases - previous)
     raise InputError(
         "The biases and their Gaussian covariance do not settle, so the theory does not describe "

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wtheta.arrays import Floats, Ints, frozen
+from wtheta.arrays import Bools, Floats, Ints, frozen
 from wtheta.bao.bias import MIN_BIAS, bias_rows, fit_biases, with_gaussian_covariance
 from wtheta.bao.estimators import ESTIMATORS, maximum_likelihood
 from wtheta.bao.likelihood import BROADBAND_TERMS, LinearModel
@@ -46,11 +46,9 @@ def fit_bao(
     or "profile". Without `wiggles` the template has no BAO.
     """
     _check_options(estimator, amplitude_prior)
-    vector, rows = choose_tracers(vector, tomo_bins)
-    inside = vector.inside(*theta_range_deg)
-    check_peaks(vector, inside, linear_theory(cosmology), ALPHA_RANGE)
-    check_row_counts(vector, inside, BROADBAND_TERMS + 3)
-    for_bias = bias_rows(vector, bias_range_deg)
+    vector, rows, inside, for_bias = _choose_rows(
+        vector, cosmology, theta_range_deg, tomo_bins, bias_range_deg
+    )
     used = inside | for_bias
     edges = None if vector.covariances else bin_edges_deg(vector)[used]
     vector, rows, inside, for_bias = vector.select(used), rows[used], inside[used], for_bias[used]
@@ -64,10 +62,6 @@ def fit_bao(
         binned = replace(vector, edges_deg=edges)
         binned = with_gaussian_covariance(binned, cosmology, damping, parts, for_bias)
         vector = replace(vector, covariances=binned.covariances)
-        logger.info(
-            "Using the Gaussian covariance of the fitted biases. It knows the area but not the "
-            "mask, so errors can be too small: publish with a covariance from mocks."
-        )
     precision = invert_covariance(vector.select(inside))
     biases = fit_biases(vector, parts, for_bias)
     tracers = [replace(t, bias=float(b)) for t, b in zip(vector.tracers, biases, strict=True)]
@@ -76,6 +70,37 @@ def fit_bao(
     fit = _fit_alpha(vector, rows, precision, templates, cosmology, amplitude_prior, estimator)
     _warn_of_misfit(fit)
     return fit
+
+
+def check_fit(
+    vector: DataVector,
+    cosmology: Cosmology,
+    *,
+    theta_range_deg: tuple[float, float],
+    tomo_bins: Sequence[int] | None,
+    bias_range_deg: tuple[float, float],
+) -> None:
+    """Refuse, before w is measured, the rows or the covariance that `fit_bao` would refuse."""
+    vector, _, inside, _ = _choose_rows(
+        vector, cosmology, theta_range_deg, tomo_bins, bias_range_deg
+    )
+    if vector.covariances:
+        invert_covariance(vector.select(inside))
+
+
+def _choose_rows(
+    vector: DataVector,
+    cosmology: Cosmology,
+    theta_range_deg: tuple[float, float],
+    tomo_bins: Sequence[int] | None,
+    bias_range_deg: tuple[float, float],
+) -> tuple[DataVector, Ints, Bools, Bools]:
+    """The chosen tracers, where their rows were, and which rows serve alpha and the biases."""
+    vector, rows = choose_tracers(vector, tomo_bins)
+    inside = vector.inside(*theta_range_deg)
+    check_peaks(vector, inside, linear_theory(cosmology), ALPHA_RANGE)
+    check_row_counts(vector, inside, BROADBAND_TERMS + 3)
+    return vector, rows, inside, bias_rows(vector, bias_range_deg)
 
 
 def _fit_alpha(

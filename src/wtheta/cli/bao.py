@@ -76,12 +76,16 @@ def _add_settings(add: Callable[..., object]) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     from wtheta.bao import fit_bao
-    from wtheta.io.bao import write_bao_fit
+    from wtheta.io.bao import FORMAT, write_bao_fit
     from wtheta.io.cosmology import read_cosmology
+    from wtheta.io.overwrite import check_replaceable
     from wtheta.io.vectors_load import load_data_vector
     from wtheta.survey.angles import parse_range_deg
 
-    _check_conflicts(arguments)
+    if arguments.cov and arguments.gaussian_cov:
+        raise InputError("--cov and --gaussian-cov each set the covariance. Give one of them.")
+    if arguments.out:
+        check_replaceable(arguments.out, FORMAT)
     settings: dict[str, Any] = {
         "theta_range_deg": parse_range_deg(arguments.theta_range),
         "bias_range_deg": parse_range_deg(arguments.bias_range),
@@ -106,18 +110,10 @@ def run(arguments: Namespace) -> Outcome:
     fit = fit_bao(vector, cosmology, **settings)
     if arguments.out:
         write_bao_fit(arguments.out, fit, settings=settings | {"cosmology": asdict(cosmology)})
-    return Outcome(fit.as_dict(), _summary(fit))
+    return Outcome(fit.as_dict(), summarise_fit(fit))
 
 
-def _check_conflicts(arguments: Namespace) -> None:
-    if arguments.cov and arguments.gaussian_cov:
-        raise InputError("--cov and --gaussian-cov each set the covariance. Give one of them.")
-    inputs = [*arguments.data, arguments.nz, arguments.cov, Path(arguments.cosmology)]
-    if arguments.out and arguments.out.resolve() in [path.resolve() for path in inputs if path]:
-        raise InputError(f"--out would overwrite the input {arguments.out}. Choose another name.")
-
-
-def _summary(fit: "BaoFit") -> str:
+def summarise_fit(fit: "BaoFit") -> str:
     if fit.detected:
         lines = [
             f"alpha    {fit.alpha:.4f} +- {fit.sigma:.4f}",

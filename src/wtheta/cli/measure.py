@@ -120,15 +120,13 @@ def _column(name: str) -> str | None:
 
 
 def _read_coverage(arguments: argparse.Namespace) -> Footprint | Catalog:
-    from wtheta.io.catalogs import read_catalog
+    from wtheta.io.catalogs import column_names, read_catalog
     from wtheta.io.maps import read_mask
 
     if arguments.mask:
         return read_mask(arguments.mask)
     column = arguments.randoms_weight
     if column is None and arguments.weight:
-        from wtheta.io.catalogs import column_names
-
         held = {name.lower() for name in column_names(arguments.randoms)}
         if shared := [name for name in arguments.weight if name.lower() in held]:
             if len(arguments.weight) > 1:

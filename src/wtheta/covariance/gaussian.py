@@ -29,11 +29,13 @@ def gaussian_covariance(
 
     It takes the vector's area and bins (see `bin_edges_deg`), and each tracer's n(z), bias and
     density. Linear spectra lack the small-scale power that sets the small eigenvalues, so halofit
-    is the default. `lmax` defaults to a converged value, or to that of a harmonic estimate.
+    is the default. `lmax` defaults to a converged value. A harmonic estimate has its own window.
     """
     f_sky, noise = _sky_share(vector), _shot_noise(vector)
     bins, bin_of_row = np.unique(np.radians(bin_edges_deg(vector)), axis=0, return_inverse=True)
-    lmax = vector.lmax or lmax or max(_MIN_LMAX, int(_L_WIDTH / np.diff(bins).min()))
+    window = vector.window
+    lmax = lmax or max(_MIN_LMAX, int(_L_WIDTH / np.diff(bins).min()))
+    lmax = lmax if window is None else window.size - 1
     if lmax * max(len(bins), len(noise) ** 2) > _MAX_TABLE:
         raise InputError(
             f"The Gaussian covariance of bins as narrow as {np.degrees(np.diff(bins).min()):.2g} "
@@ -43,8 +45,10 @@ def gaussian_covariance(
     spectra = angular_spectra(cosmology, vector.tracers, lmax, nonlinear=nonlinear, damping=damping)
     spectra += noise[..., None]
     legendre = bin_averaged_legendre(bins[:, 0], bins[:, 1], lmax)
+    if window is not None:
+        legendre *= window
     modes = (2 * np.arange(lmax + 1) + 1) / (4 * np.pi) ** 2
-    white = _white_sum(bins) if vector.lmax is None else (legendre * modes) @ legendre.T
+    white = _white_sum(bins) if window is None else (legendre * modes) @ legendre.T
 
     matrix = np.empty((len(vector), len(vector)))
     for (i, j), (m, n) in combinations_with_replacement(vector.tracer_pairs, 2):

@@ -8,6 +8,8 @@ import numpy as np
 from wtheta.bao import BaoFit
 from wtheta.io.vectors import write_document
 
+FORMAT, FORMAT_VERSION = "wtheta-bao-fit", 1
+
 
 def write_bao_fit(
     path: str | Path, fit: BaoFit, *, settings: Mapping[str, object] | None = None
@@ -28,4 +30,4 @@ def write_bao_fit(
         },
         "settings": settings or {},
     }
-    write_document(path, "wtheta-bao-fit", 1, fit.as_dict() | curves)
+    write_document(path, FORMAT, FORMAT_VERSION, fit.as_dict() | curves)

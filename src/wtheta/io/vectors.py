@@ -36,7 +36,7 @@ def write_data_vector(
         "w": vector.w,
         "edges_deg": vector.edges_deg,
         "area_deg2": vector.area_deg2,
-        "lmax": vector.lmax,
+        "window": vector.window,
         "covariances": {
             key: {"name": term.name, "n_samples": term.n_samples, "matrix": term.matrix}
             for key, term in vector.covariances.items()
@@ -115,5 +115,5 @@ def _vector(document: Mapping[str, Any]) -> DataVector:
             for key, term in document["covariances"].items()
         },
         document["area_deg2"],
-        document["lmax"],
+        document["window"],
     )

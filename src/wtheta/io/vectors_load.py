@@ -76,6 +76,11 @@ def _check_order(paths: Sequence[Path]) -> None:
 
 
 def _joined(vectors: Sequence[DataVector]) -> DataVector:
+    if len({None if each.window is None else each.window.tobytes() for each in vectors}) > 1:
+        raise InputError(
+            "The data files come from different estimators. Measure every redshift bin with pair "
+            "counts, or with the same --lmax."
+        )
     tracers = [tracer for vector in vectors for tracer in vector.tracers]
     if len({tracer.name for tracer in tracers}) < len(tracers):
         tracers = [replace(t, name=f"{t.name} (bin {i})") for i, t in enumerate(tracers)]
@@ -90,7 +95,7 @@ def _joined(vectors: Sequence[DataVector]) -> DataVector:
         np.concatenate([vector.w for vector in vectors]),
         np.concatenate(edges) if len(edges) == len(vectors) else None,
         area_deg2=float(areas.mean()) if one_area else None,
-        lmax=min((vector.lmax for vector in vectors if vector.lmax is not None), default=None),
+        window=vectors[0].window,
     )
 
 

@@ -6,15 +6,17 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from wtheta.arrays import Floats, Ints
+from wtheta.arrays import Bools, Floats, Ints
 from wtheta.measure.cache import digest
 from wtheta.measure.masses import Masses
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, Footprint
+from wtheta.survey.overlap import confirm_overlap
 
 # Roughness is tabulated for nside 1, 2, 4, ..., 2^(_ORDERS - 1).
 _ORDERS = 24
 _RANDOMS_PER_PIXEL = 10
+_LEAST_AMONG_RANDOMS = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,18 @@ class Coverage:
         pixels = pixels[pixels >= 0]
         fraction = hp.lookup(held, weights / weights.max(), pixels, 1e-9)
         return Footprint(nside, pixels, fraction, source.frame, source.name)
+
+    def admit(self, catalog: Catalog, outline: Footprint, min_overlap: float) -> Bools:
+        """Check a catalog against the outline, with its frame settled, and say which rows count.
+
+        A mask leaves out the objects beyond it. Randoms draw no border, so all objects count, and
+        nearly all must be among them.
+        """
+        if self.is_mask:
+            return confirm_overlap(catalog, outline, min_overlap=min_overlap)
+        least = max(min_overlap, _LEAST_AMONG_RANDOMS) if min_overlap else 0
+        fate = "count as clustering, since no random lies near them"
+        return np.ones_like(confirm_overlap(catalog, outline, min_overlap=least, fate=fate))
 
     def cells_at(self, nside: int) -> tuple[Ints, Floats, Floats]:
         """The covered pixels at `nside`, their weights, and the randoms' squared weights."""

@@ -20,7 +20,7 @@ from wtheta.sphere.harmonics import alm_degrees, alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
 from wtheta.sphere.windows import steep_cut
 from wtheta.survey import AngularBins, Catalog, DataVector, Footprint
-from wtheta.survey.overlap import confirm_overlap, match_frames
+from wtheta.survey.overlap import match_frames
 
 MAX_LMAX = 8192
 # Each transform has a fixed cost, so points are gathered up to this many first.
@@ -116,14 +116,14 @@ def _transform(
             elif chunk.frame != sample.first.frame:
                 chunk = replace(chunk, frame=chunk.frame or sample.first.frame)
             sample.add(chunk)
-            inside = outline.locate(chunk)[1]
+            inside = outline.locate(chunk)[1] if coverage.is_mask else slice(None)
             weights = chunk.weights_or_ones[inside]
             weight, squares = weight + weights.sum(), squares + float(weights @ weights)
             batch.append((chunk.vectors(outline.frame)[inside].astype(np.float32), weights))
             if sum(weights.size for _, weights in batch) >= _BATCH:
                 flush()
         catalog, name = sample.catalog()
-        confirm_overlap(catalog, outline, min_overlap=min_overlap)
+        coverage.admit(catalog, outline, min_overlap)
         if weight**2 <= squares:
             raise InputError(f"{name} has fewer than two weighted objects inside the mask.")
         if batch:

@@ -13,6 +13,7 @@ from wtheta.measure.masses import Masses, Region
 from wtheta.measure.patches import Patches
 from wtheta.measure.resolution import Band, handover_window
 from wtheta.measure.tiles import Tile, cell_nside, flatten_kernel, make_tiles
+from wtheta.sphere import pixels as hp
 from wtheta.sphere.harmonics import alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
 from wtheta.sphere.windows import steep_cut
@@ -56,10 +57,13 @@ def mask_terms(
     the patch, those whose second end does, and those with both ends in it. The coverage's own
     transforms and pairs are kept on disk for the next catalog.
     """
-    key = cache.digest(coverage.digest, edges_rad, bands, patches.nside, patches.planes)
-    entry = cache.Entry(key)
     nside = max([patches.nside, *(cell_nside(band) for band in bands[1:])])
     cells = coverage.outline.at_nside(nside).pixels
+    if not coverage.is_mask:  # Galaxies may stray beyond the randoms.
+        for masses in galaxies:
+            cells = np.union1d(cells, hp.group_by_parent(masses.pixels, masses.nside, nside)[0])
+    key = cache.digest(coverage.digest, edges_rad, bands, cells, patches.nside, patches.planes)
+    entry = cache.Entry(key)
     labels = patches.of_pixels(nside, cells)
     layout = {int(patch): cells[labels == patch] for patch in np.unique(labels)}
 

@@ -30,7 +30,7 @@ _MAX_TILE_EDGE_RAD = np.radians(12)
 # Below this lmax the mask's power is so large that the tiles' slight distortion would show.
 _FLAT_FROM_LMAX = 768
 _MAX_POINTS = 3e7
-# The last band's steep cut is one half at this share of a band's lmax, and falls over a width this many
+# The last band's steep cut is one half at this share of its lmax, and falls over a width this many
 # times that multipole.
 _HALF_POINT, _FALL = 0.69, 0.18
 

@@ -12,7 +12,8 @@ from wtheta.measure.coverage import Coverage
 from wtheta.measure.tree import Forest, build_forest
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, CountMap, Footprint
-from wtheta.survey.overlap import confirm_overlap, match_frames
+from wtheta.survey.counts import align_counts
+from wtheta.survey.overlap import match_frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def from_catalogs(
         if not (used := weights.max(axis=1) > 0).all():
             catalog, weights = catalog.select(used), weights[used]
         catalog, outline = match_frames(_unweighted(catalog), outline)
-        inside = confirm_overlap(catalog, outline, min_overlap=min_overlap)
+        inside = coverage.admit(catalog, outline, min_overlap)
         vectors = catalog.vectors(outline.frame)
         if not inside.all():
             vectors, weights = vectors[inside], weights[inside]
@@ -98,14 +99,12 @@ def from_count_maps(
     maps: Sequence[CountMap], mask: Footprint, min_overlap: float
 ) -> tuple[list[Sample], Coverage]:
     """The counts at the centres of the mask's pixels, at the maps' common resolution."""
-    from wtheta.weights.density import align
-
     if len({counts.nside for counts in maps}) > 1:
         found = ", ".join(f"{counts.name}: {counts.nside}" for counts in maps)
         raise InputError(f"The count maps differ in nside ({found}). Give them at one resolution.")
     placed = []
     for counts in maps:
-        counts, mask = align(counts, mask, min_overlap=min_overlap, max_missing=0.1)
+        counts, mask = align_counts(counts, mask, min_overlap=min_overlap)
         placed.append(counts)
     footprint = mask.at_nside(maps[0].nside)
     samples = []

@@ -125,7 +125,7 @@ def compare_bits(_: Any, vector: Any, limit: Any) -> Any:
     """Compare each float32 lane's bit pattern, as an integer, with an int32 limit.
 
     Returns a mask whose bit i is set if lane LANE_OF_BIT[i] is below the limit, and whether any
-    lane is from 0 to CLOSE - 1 above it. Narrowing the differences to bytes makes each a single step.
+    lane is from 0 to CLOSE - 1 above it. Narrowing to bytes makes each one step.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numba import njit
 
 from wtheta.arrays import Floats, Ints
 from wtheta.errors import InputError
@@ -12,6 +13,7 @@ from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, Footprint
 
 _POSITION_NSIDE = 2**29
+_MAX_INVERTED_MEAN = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,11 @@ class GalaxySampler:
 
     def counts(self, density_per_sr: Floats, rng: np.random.Generator) -> Ints:
         """The number of galaxies in each cell."""
-        return rng.poisson(density_per_sr * self.areas_sr)
+        means = density_per_sr * self.areas_sr
+        counts = _invert_poisson(means, rng.random(means.size))
+        crowded = means > _MAX_INVERTED_MEAN
+        counts[crowded] = rng.poisson(means[crowded])
+        return counts
 
     def catalog(
         self,
@@ -84,3 +90,19 @@ class GalaxySampler:
         pixels = self._fine.pixels[rows] * parts + rng.integers(parts, size=rows.size)
         lon, lat = hp.lon_lat_deg(hp.pixel_centres(_POSITION_NSIDE, pixels))
         return Catalog(lon, lat, frame=self.footprint.frame, name=name)
+
+
+@njit(cache=True, nogil=True)
+def _invert_poisson(means: Floats, uniforms: Floats) -> Ints:
+    """One uniform number a cell, so that another machine's rounding changes a rare cell only."""
+    counts = np.zeros(len(means), np.int64)
+    for cell in range(len(means)):
+        mean = min(means[cell], _MAX_INVERTED_MEAN)
+        term = np.exp(-mean)
+        left, count = uniforms[cell] - term, 0
+        while left > 0 and count < 4 * _MAX_INVERTED_MEAN:
+            count += 1
+            term *= mean / count
+            left -= term
+        counts[cell] = count
+    return counts

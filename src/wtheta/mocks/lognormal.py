@@ -47,8 +47,8 @@ class LognormalFields:
     def matching(cls, spectra: Floats, footprint: Footprint, nside: int) -> Self:
         """Fields whose w(theta) is that of `spectra`, shape (n, n, l), beyond a few pixels.
 
-        The Gaussian fields' correlation is ln(1 + w), for w with the pixels' smoothing undone. Their
-        spectra are then cut smoothly, which changes that correlation at small angles only.
+        The Gaussian fields' correlation is ln(1 + w), for w with the pixels' smoothing undone.
+        Their spectra are then cut smoothly, which changes that correlation at small angles.
         """
         top, lmax = cls.target_lmax(nside), 2 * nside
         cells = footprint.at_nside(nside)
@@ -73,8 +73,8 @@ class LognormalFields:
         repair, size = float(np.abs(after - before).max()), float(np.abs(before).max())
         if repair > _MAX_REPAIR * size:
             raise InputError(
-                f"No lognormal fields have these spectra: the nearest that do differ by {repair:.2g} "
-                "in w. Check that the bins' correlations are possible, or lower the bias or nside."
+                f"No lognormal fields have these spectra: the nearest differ by {repair:.2g} in w. "
+                "Check that the bins' correlations are possible, or lower the bias or nside."
             )
         if repair > 1e-5 * size:
             logger.warning("To make the lognormal fields possible, w moved by up to %.2g.", repair)
@@ -105,7 +105,7 @@ class LognormalFields:
 
     @cached_property
     def _mixing(self) -> Floats:
-        """The symmetric square root of each l's matrix, which is unique, unlike its eigenvectors."""
+        """Each l's symmetric square root, which is unique, as eigenvectors are not."""
         values, vectors = np.linalg.eigh(np.moveaxis(self.gaussian, 2, 0))
         roots = np.einsum("lak,lk,lbk->abl", vectors, np.sqrt(np.maximum(values, 0)), vectors)
         return np.ascontiguousarray(roots, np.float32)

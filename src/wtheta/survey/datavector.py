@@ -57,7 +57,7 @@ class DataVector:
     edges_deg: shape (n, 2), each row's lower and upper edge, where they are known.
     covariances: named terms, whose sum is the covariance.
     area_deg2: the footprint's area, where it is known.
-    lmax: the highest multipole of a harmonic estimate. None for exact pair counts.
+    window: for a harmonic estimate, the weight of each multipole from 0. None for pair counts.
     """
 
     tracers: Sequence[Tracer]
@@ -67,7 +67,7 @@ class DataVector:
     edges_deg: Floats | None = None
     covariances: Mapping[str, CovarianceTerm] = field(default_factory=dict)
     area_deg2: float | None = None
-    lmax: int | None = None
+    window: Floats | None = None
 
     def __post_init__(self) -> None:
         w, theta, pairs = frozen(self.w), frozen(self.theta_deg), np.asarray(self.pairs)
@@ -100,6 +100,13 @@ class DataVector:
         for key, value in checked.items():
             object.__setattr__(self, key, value)
         object.__setattr__(self, "edges_deg", edges)
+        if self.window is not None:
+            window = frozen(self.window)
+            if edges is None or window.ndim != 1 or not np.isfinite(window).all():
+                raise InputError(
+                    "A harmonic estimate needs its bins' edges and one weight for each l."
+                )
+            object.__setattr__(self, "window", window)
         object.__setattr__(self, "covariances", MappingProxyType(dict(self.covariances)))
 
     @classmethod

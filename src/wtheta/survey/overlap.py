@@ -22,7 +22,8 @@ Map = TypeVar("Map", bound=SkyMap)
 Framed = TypeVar("Framed", bound=Footprint | SkyMap)
 
 _NEARLY_ALL = 0.995
-_MAX_EMPTY_SHARE = 0.25
+# An empty share f of the mask adds about f to w(theta).
+_MAX_EMPTY_SHARE = 0.03
 # The footprint is cut into at most this many cells, each expected to hold this many objects.
 _MAX_CELLS, _OBJECTS_PER_CELL, _PARTS_PER_CELL = 128, 200, 8
 _CELLS_IF_CLUMPY = 8
@@ -55,12 +56,14 @@ def match_frames(catalog: Catalog, footprint: Footprint) -> tuple[Catalog, Footp
     return replace(catalog, frame=frame), footprint
 
 
-def confirm_overlap(catalog: Catalog, footprint: Footprint, *, min_overlap: float = 0.5) -> Bools:
+def confirm_overlap(
+    catalog: Catalog, footprint: Footprint, *, min_overlap: float = 0.5, fate: str = "are left out"
+) -> Bools:
     """Which objects are inside the footprint.
 
     Refuses if the share inside is below `min_overlap`, if another frame or ordering fits clearly
-    better, or if over a quarter of the footprint is empty. With `min_overlap` 0, one object inside
-    is enough. Objects of zero weight have no say.
+    better, or if over 3% of the footprint is empty. With `min_overlap` 0, one object inside
+    is enough. Objects of zero weight have no say. `fate` ends the notice about those outside.
     """
     if not 0 <= min_overlap <= 1:
         raise InputError(f"The minimum overlap is {min_overlap}. Give a share from 0 to 1.")

@@ -49,6 +49,8 @@ class SkyMap:
         """
         if self.frame and footprint.frame and self.frame != footprint.frame:
             return self._resampled(footprint, self.frame, footprint.frame)
+        if self.nside == footprint.nside and np.array_equal(self.pixels, footprint.pixels):
+            return self.values
         if self.nside <= footprint.nside:
             return self._at(hp.parents(footprint.pixels, footprint.nside, self.nside))
         coarse, starts = hp.group_by_parent(self.pixels, self.nside, footprint.nside)

@@ -1,5 +1,6 @@
 """w(theta), as the Legendre sum of the angular spectra (Chan et al., Eqs. 1-5 and 7)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +11,7 @@ from scipy.special import erfc, legendre_p_all
 
 from wtheta.arrays import Bools, Floats, Ints
 from wtheta.errors import InputError
+from wtheta.sphere.legendre import bin_averaged_legendre
 from wtheta.survey import DataVector
 from wtheta.theory.cosmology import Cosmology
 from wtheta.theory.damping import Damping
@@ -27,29 +29,24 @@ _L_THETA, _MIN_LMAX = 80, 8000
 class Templates:
     """The theory of a data vector's rows, for any biases and dilations.
 
-    A row is the mean over its bin's area where the edges are known, and else a point value.
+    A row is the mean over its bin's area where the edges are known, and else a point value. For a
+    harmonic estimate it has that estimate's window.
     """
 
     pairs: Ints
-    _ln_theta: Floats
-    _weights: Floats
-    _splines: dict[tuple[int, int], CubicSpline]
+    _rows: Ints
+    _at_ln_alpha: Callable[[Floats], Floats]
 
     def select(self, rows: Bools | Ints) -> Self:
         """Keep the chosen rows, as `DataVector.select` does."""
-        return replace(self, pairs=self.pairs[rows], _ln_theta=self._ln_theta[rows])
+        return replace(self, pairs=self.pairs[rows], _rows=self._rows[rows])
 
     def parts(self, alpha: ArrayLike = 1.0) -> Floats:
         """The coefficients of b_i b_j, b_i, b_j and 1 in w_ij(alpha theta).
 
         The shape is that of `alpha`, then (n_rows, 4).
         """
-        shift = np.log(alpha)[..., None, None]
-        parts = np.empty((*np.shape(alpha), len(self.pairs), 4))
-        for pair, spline in self._splines.items():
-            rows = (self.pairs == pair).all(axis=1)
-            parts[..., rows, :] = self._weights @ spline(self._ln_theta[rows] + shift)
-        return parts
+        return self._at_ln_alpha(np.log(alpha))[..., self._rows, :]
 
     def w(self, bias: ArrayLike, alpha: ArrayLike = 1.0) -> Floats:
         """w(alpha theta) for one bias per tracer. The shape is that of `alpha`, then n_rows."""
@@ -83,11 +80,22 @@ def build_templates(
     wiggles: bool = True,
 ) -> Templates:
     """Tabulate the theory of `vector`'s rows. Dilations outside `alpha_range` may give NaN."""
-    if vector.lmax is not None:
-        raise InputError(
-            f"This w(theta) is a harmonic estimate, cut at l = {vector.lmax}, and the templates "
-            "describe pair counts. Measure it with pair counts."
-        )
+    nzs = distributions(vector.tracers)
+    i, j = np.transpose(vector.tracer_pairs)
+
+    def spectra(lmax: int) -> CubicSpline:
+        """Against ln(l + 1/2), with the four parts of each pair of tracers in turn."""
+        every = spectrum_parts(cosmology, nzs, lmax, nonlinear, damping, wiggles)
+        wanted = np.swapaxes(every.c, 3, 4)[:, :, i, j].reshape(*every.c.shape[:2], -1)
+        return CubicSpline.construct_fast(wanted, every.x)
+
+    tabulate = _pair_counts if vector.window is None else _band_limited
+    return Templates(vector.pairs, np.arange(len(vector)), tabulate(vector, spectra, alpha_range))
+
+
+def _pair_counts(
+    vector: DataVector, spectra: Callable[[int], CubicSpline], alpha_range: tuple[float, float]
+) -> Callable[[Floats], Floats]:
     theta, weights = _bin_nodes(vector)
     low, high = theta.min() * alpha_range[0], theta.max() * alpha_range[1]
     if low < np.radians(MIN_THETA_DEG):
@@ -97,17 +105,40 @@ def build_templates(
         )
     first, last = int(np.log(low) // _LN_THETA_STEP), int(np.log(high) // _LN_THETA_STEP)
     grid = _LN_THETA_STEP * np.arange(first - 2, last + 4)
-    lmax = _lmax(np.exp(grid[0]))
-    nzs = distributions(vector.tracers)
-    spectra = spectrum_parts(cosmology, nzs, lmax, nonlinear, damping, wiggles)
-    i, j = np.transpose(vector.tracer_pairs)
-    wanted = np.swapaxes(spectra.c, 3, 4)[:, :, i, j].reshape(*spectra.c.shape[:2], -1)
-    w = _legendre_sums(CubicSpline.construct_fast(wanted, spectra.x), np.exp(grid))
-    splines = {
-        pair: CubicSpline(grid, block, extrapolate=False)
-        for pair, block in zip(vector.tracer_pairs, np.split(w, len(i), axis=1), strict=True)
-    }
-    return Templates(vector.pairs, np.log(theta), weights, splines)
+    w = _legendre_sums(spectra(_lmax(np.exp(grid[0]))), np.exp(grid))
+    splines = [
+        (vector.rows(*pair), CubicSpline(grid, w[:, 4 * n : 4 * n + 4], extrapolate=False))
+        for n, pair in enumerate(vector.tracer_pairs)
+    ]
+
+    def at(ln_alpha: Floats) -> Floats:
+        parts = np.empty((*ln_alpha.shape, len(vector), 4))
+        for rows, spline in splines:
+            parts[..., rows, :] = weights @ spline(np.log(theta[rows]) + ln_alpha[..., None, None])
+        return parts
+
+    return at
+
+
+def _band_limited(
+    vector: DataVector, spectra: Callable[[int], CubicSpline], alpha_range: tuple[float, float]
+) -> Callable[[Floats], Floats]:
+    """A dilation moves the spectrum to C(l / alpha) / alpha^2, and leaves the window in place."""
+    assert vector.window is not None
+    assert vector.edges_deg is not None
+    k = np.arange(vector.window.size) + 0.5
+    low, high = np.radians(vector.edges_deg.T)
+    kernel = bin_averaged_legendre(low, high, k.size - 1) * (vector.window * k / (2 * np.pi))
+    first, last = np.log(alpha_range) // _LN_THETA_STEP
+    grid = _LN_THETA_STEP * np.arange(first - 2, last + 4)
+    spectrum = spectra(int(k.size * np.exp(-grid[0])))
+    parts = np.empty((grid.size, len(vector), 4))
+    for table, ln_alpha in zip(parts, grid, strict=True):
+        dilated = spectrum(np.log(k) - ln_alpha) * np.exp(-2 * ln_alpha)
+        for n, pair in enumerate(vector.tracer_pairs):
+            rows = vector.rows(*pair)
+            table[rows] = kernel[rows] @ dilated[:, 4 * n : 4 * n + 4]
+    return CubicSpline(grid, parts, extrapolate=False)
 
 
 def _bin_nodes(vector: DataVector) -> tuple[Floats, Floats]:

@@ -1,20 +1,14 @@
 """Galaxies on pixels, from a catalog or from a map of counts."""
 
-import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from wtheta.arrays import Bools, Floats, Ints
-from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, CountMap, Footprint, SkyMap
-from wtheta.survey.overlap import confirm_overlap, match_frames, place_map
-from wtheta.weights.stack import area_deg2, check_loss
-
-logger = logging.getLogger(__name__)
-
-_POINTS = 10_000
+from wtheta.survey.counts import align_counts, require_galaxies
+from wtheta.survey.overlap import confirm_overlap, match_frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,46 +40,7 @@ def align(
         galaxies, footprint = match_frames(galaxies, footprint)
         confirm_overlap(galaxies, footprint, min_overlap=min_overlap)
         return galaxies, footprint
-    if footprint.frame is None and galaxies.frame:
-        logger.info(f"{footprint.name} states no frame, so it is taken as that of the counts.")
-        footprint = replace(footprint, frame=galaxies.frame)
-    galaxies = place_map(galaxies, footprint)
-    if galaxies.frame != footprint.frame:
-        raise InputError(
-            f"{galaxies.name} is {galaxies.frame} and {footprint.name} is {footprint.frame}. "
-            "Counts cannot be moved between pixel grids: give a mask in their frame."
-        )
-    counts = galaxies.on(footprint)
-    _require_galaxies(counts, galaxies.name, footprint)
-    if not (known := np.isfinite(counts)).all():
-        if galaxies.values.min() == 1:
-            logger.info(f"{galaxies.name} lists no zeros, so the pixels it omits count as empty.")
-        else:
-            check_loss(footprint, known, galaxies.name, area_deg2(footprint, ~known), max_missing)
-            footprint = footprint.select(known)
-    cells = footprint.at_nside(min(footprint.nside, galaxies.nside))
-    confirm_overlap(_points(galaxies, cells), cells, min_overlap=min_overlap)
-    return galaxies, footprint
-
-
-def _points(counts: CountMap, cells: Footprint) -> Catalog:
-    """Evenly drawn galaxies of a count map, at their pixels' centres, for the overlap check.
-
-    Only those inside the mask are drawn, since count maps often cover the whole sky.
-    """
-    running = np.cumsum(sample_on(counts, cells).on(cells))
-    size = int(np.clip(running[-1], 1, _POINTS))
-    rows = np.searchsorted(running, (np.arange(size) + 0.5) * running[-1] / size)
-    lon, lat = hp.lon_lat_deg(hp.pixel_centres(cells.nside, cells.pixels[rows]))
-    return Catalog(lon, lat, None, cells.frame, counts.name)
-
-
-def _require_galaxies(weights: Floats, name: str, footprint: Footprint) -> None:
-    if not np.any(weights > 0):
-        raise InputError(
-            f"{name} has no galaxies in the usable part of {footprint.name}. "
-            "Check that they are of the same survey, and the ordering and frame of each."
-        )
+    return align_counts(galaxies, footprint, min_overlap=min_overlap, max_missing=max_missing)
 
 
 def sample_on(
@@ -119,7 +74,7 @@ def coverage_mean(footprint: Footprint, values: Floats, nside: int) -> SkyMap:
 
 def overdensity(sample: Sample, coarse: Footprint, name: str) -> tuple[Floats, float]:
     """The overdensity in each pixel of the fit, and the Poisson variance of a whole pixel."""
-    _require_galaxies(sample.weights, name, coarse)
+    require_galaxies(sample.weights, name, coarse)
     counts = sample.on(coarse)
     whole_pixels = coarse.fraction.sum()
     expected = coarse.fraction * counts.sum() / whole_pixels

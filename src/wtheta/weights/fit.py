@@ -1,17 +1,19 @@
 """From galaxies and property maps to a fit."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from wtheta import progress
 from wtheta.errors import InputError
 from wtheta.sphere.pixels import pixel_area_sr
 from wtheta.survey import Catalog, CountMap, Footprint, SkyMap
+from wtheta.survey.missing import MAX_MISSING
 from wtheta.weights.covariance import fit_covariance
 from wtheta.weights.density import align, overdensity, sample_on
 from wtheta.weights.estimators import METHODS, Method, choose_fit
-from wtheta.weights.prepared import MAX_FIT_NSIDE, MAX_MISSING, PreparedMaps, degrade
+from wtheta.weights.prepared import MAX_FIT_NSIDE, PreparedMaps, degrade
 from wtheta.weights.result import WeightsFit
 from wtheta.weights.stack import stack_maps
 
@@ -44,19 +46,44 @@ def fit_weights(
     by default from the density. Area where the fitted systematics exceed `cut` in absolute value
     is removed. `maps` may be a generator, which then need not hold them all in memory.
     """
+    options = {"cut": cut, "min_overlap": min_overlap, "max_missing": max_missing}
+    return fit_samples([galaxies], footprint, maps, method=method, nside=nside, **options)[0]
+
+
+def fit_samples(
+    samples: Sequence[Catalog | CountMap],
+    footprint: Footprint,
+    maps: Iterable[SkyMap],
+    *,
+    method: Method = "auto",
+    nside: int | None = None,
+    cut: float = 0.2,
+    min_overlap: float = 0.5,
+    max_missing: float = MAX_MISSING,
+) -> list[WeightsFit]:
+    """`fit_weights` for several redshift bins, which read and prepare the maps once."""
     _check_options(method, cut)
-    galaxies, footprint = align(
-        galaxies, footprint, min_overlap=min_overlap, max_missing=max_missing
-    )
-    if nside is not None:
-        _check_resolution(galaxies, nside)
-    stack = stack_maps(footprint, maps, max_missing=max_missing)
-    if nside is None:
+    aligned = []
+    for sample in samples:
+        galaxies, footprint = align(
+            sample, footprint, min_overlap=min_overlap, max_missing=max_missing
+        )
+        aligned.append(galaxies)
+        if nside is not None:
+            _check_resolution(galaxies, nside)
+    fits: list[WeightsFit] = []
+    prepared: dict[int, PreparedMaps] = {}
+    with progress.task("Fitting the weights", len(aligned)) as advance:
+        stack = stack_maps(footprint, maps, max_missing=max_missing)
         # Inside a map's pixels there is nothing to fit, and steps at their edges to mislead.
         finest = max(layer.nside for layer in stack.layers)
-        nside = choose_nside(galaxies, footprint, finest=finest)
-    prepared = degrade(stack, nside, drop_wild=method == "auto")
-    return _fit(galaxies, stack.footprint, prepared, method, cut)
+        for galaxies in aligned:
+            own = choose_nside(galaxies, footprint, finest=finest) if nside is None else nside
+            if own not in prepared:
+                prepared[own] = degrade(stack, own, drop_wild=method == "auto")
+            fits.append(_fit(galaxies, stack.footprint, prepared[own], method, cut))
+            advance(1)
+    return fits
 
 
 def fit_prepared(

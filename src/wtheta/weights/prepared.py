@@ -11,16 +11,16 @@ from wtheta.arrays import Bools, Floats, Ints
 from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Footprint, SkyMap
+from wtheta.survey.missing import MAX_MISSING, area_deg2
 from wtheta.weights.bands import BandPowers
 from wtheta.weights.design import Design
 from wtheta.weights.screening import fluctuation_scale, redundant_maps, wild_pixels
-from wtheta.weights.stack import MapStack, area_deg2, stack_maps
+from wtheta.weights.stack import MapStack, stack_maps
 
 logger = logging.getLogger(__name__)
 
 MAX_FIT_NSIDE = 1024
 MAX_FIT_PIXELS = 4_000_000
-MAX_MISSING = 0.2
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,12 @@ from wtheta.arrays import Bools, Floats
 from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, CountMap, Footprint, SkyMap
+from wtheta.survey.missing import area_deg2
 from wtheta.survey.overlap import match_frames
 from wtheta.weights.covariance import PixelCovariance
 from wtheta.weights.density import coverage_mean
 from wtheta.weights.estimators import Choice, Method
 from wtheta.weights.prepared import PreparedMaps
-from wtheta.weights.stack import area_deg2
 
 logger = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ import numpy as np
 from wtheta.arrays import Bools, Floats
 from wtheta.errors import InputError
 from wtheta.survey import Footprint, SkyMap
+from wtheta.survey.missing import area_deg2, check_loss
 from wtheta.survey.overlap import place_map
 
 logger = logging.getLogger(__name__)
@@ -51,12 +52,6 @@ class MapStack:
             yield run, np.array([layer.values[run] for layer in self.layers], dtype=np.float64)
 
 
-def area_deg2(footprint: Footprint, chosen: Bools) -> float:
-    """The covered area of some of a footprint's pixels."""
-    share = footprint.fraction[chosen].sum(dtype=float) / footprint.fraction.sum(dtype=float)
-    return footprint.area_deg2 * float(share)
-
-
 def stack_maps(footprint: Footprint, maps: Iterable[SkyMap], *, max_missing: float) -> MapStack:
     """Take the maps one at a time, so that a generator never holds two of them whole."""
     if not 0 <= max_missing < 1:
@@ -79,20 +74,6 @@ def stack_maps(footprint: Footprint, maps: Iterable[SkyMap], *, max_missing: flo
     if not layers:
         raise InputError("There is no property map to fit. Give at least one.")
     return MapStack(footprint, known, tuple(layers))
-
-
-def check_loss(footprint: Footprint, known: Bools, name: str, lost: float, most: float) -> None:
-    """Report the area in deg2 where one map has no value, and refuse a large loss in all."""
-    if not lost:
-        return
-    share = area_deg2(footprint, ~known) / footprint.area_deg2
-    if share > most:
-        raise InputError(
-            f"{name} has no value on {lost:,.4g} deg2 of {footprint.name}, which brings the area "
-            f"without values to {share:.0%}. Check the map's ordering and frame, leave it out, or "
-            f"raise --max-missing from {most:g}."
-        )
-    logger.warning(f"{name} has no value on {lost:,.4g} deg2 of the mask. That area is left out.")
 
 
 def _missing(values: Floats, name: str) -> Bools:

@@ -1,0 +1,241 @@
+"""The TOML configuration: its keys, their defaults, and the checks that need no data."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from wtheta.errors import InputError
+from wtheta.io.source import reading, resolve_source, suggestion
+from wtheta.survey.angles import AngularBins, parse_range_deg
+from wtheta.survey.missing import MAX_MISSING
+from wtheta.theory import PRESETS, Cosmology
+
+
+def _from_folder(text: str, info: ValidationInfo) -> str:
+    return resolve_source(text, (info.context or {}).get("folder", ""))
+
+
+def _checked_by(parse: Any) -> AfterValidator:
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
+
+
+def _cosmology(value: Any) -> Any:
+    if isinstance(value, str):
+        if value.lower() not in PRESETS:
+            raise InputError(f"Give {' or '.join(PRESETS)}, or a [cosmology] table.")
+        return PRESETS[value.lower()]
+    return Cosmology.from_mapping(value) if isinstance(value, dict) else value
+
+
+Source = Annotated[str, AfterValidator(_from_folder)]
+Range = Annotated[str, _checked_by(parse_range_deg)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                hint = suggestion(key, cls.model_fields) or _home_of(key)
+                keys = ", ".join(cls.model_fields)
+                raise InputError(f"There is no key {key!r} here.{hint} The keys are {keys}.")
+        return values
+
+    def _one_of(self, *keys: str) -> None:
+        if sum(getattr(self, key) is not None for key in keys) != 1:
+            raise InputError(f"Give exactly one of {', '.join(keys)}.")
+
+
+class Survey(Section):
+    mask: Source | None = None
+    randoms: Source | None = None
+    randoms_weight: str | None = None
+    nz: Source | None = None
+    min_overlap: float = Field(0.5, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _one_coverage(self) -> Self:
+        self._one_of("mask", "randoms")
+        if self.mask and self.randoms_weight:
+            raise InputError("randoms_weight needs randoms, not a mask.")
+        return self
+
+
+class TracerSettings(Section):
+    catalog: Source | None = None
+    counts: Source | None = None
+    weight: str | None = None
+    name: str | None = None
+    bias: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self._one_of("catalog", "counts")
+        if self.counts and self.weight:
+            raise InputError("weight names a column of a catalog. Leave it out with counts.")
+        return self
+
+
+class Weights(Section):
+    maps: list[Source] = []
+    log_maps: list[Source] = []
+    method: Literal["auto", "gls", "ols"] = "auto"
+    nside: int | None = None
+    cut: float = Field(0.2, gt=0, lt=1)
+    max_missing: float = Field(MAX_MISSING, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _has_maps(self) -> Self:
+        if not self.maps and not self.log_maps:
+            raise InputError("There are no maps. List some, or remove the section.")
+        return self
+
+
+class Measure(Section):
+    bins: Annotated[str, _checked_by(AngularBins.parse)]
+    cross: bool = False
+    jackknife: int | None = None
+
+
+class Covariance(Section):
+    kind: Literal["gaussian", "jackknife", "none"] | None = None
+    file: Source | None = None
+    mocks: int | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.file and self.kind:
+            raise InputError("Give a kind or a file, not both.")
+        if self.mocks is not None and not self.file:
+            raise InputError("mocks is the number of samples behind a file. Give the file.")
+        return self
+
+
+class Bao(Section):
+    theta_range: Range = "0.5deg:5deg"
+    bias_range: Range = "0.5deg:2.5deg"
+    tomo_bins: list[int] | None = None
+    damping: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
+    amplitude_prior: Positive | Literal["none"] = 0.4
+    estimator: Literal["mle", "profile"] = "mle"
+
+    def options(self) -> dict[str, Any]:
+        """The arguments of `fit_bao`."""
+        return {
+            "theta_range_deg": parse_range_deg(self.theta_range),
+            "bias_range_deg": parse_range_deg(self.bias_range),
+            "tomo_bins": self.tomo_bins,
+            "damping": self.damping,
+            "amplitude_prior": None if self.amplitude_prior == "none" else self.amplitude_prior,
+            "estimator": self.estimator,
+        }
+
+
+class Config(Section):
+    """One analysis. The `weights` and `bao` steps run if their sections are present."""
+
+    cosmology: Annotated[Cosmology | None, BeforeValidator(_cosmology)] = None
+    survey: Survey
+    tracers: list[TracerSettings] = Field(min_length=1)
+    weights: Weights | None = None
+    measure: Measure
+    covariance: Covariance = Covariance()
+    bao: Bao | None = None
+
+    @property
+    def covariance_kind(self) -> str:
+        """As given, or else the first that can be had of Gaussian, jackknife and none."""
+        if self.covariance.file:
+            return "file"
+        if self.covariance.kind:
+            return self.covariance.kind
+        if self.cosmology and self.survey.nz:
+            return "gaussian"
+        return "jackknife" if self.measure.jackknife else "none"
+
+    @model_validator(mode="after")
+    def _steps_have_what_they_need(self) -> Self:
+        kind = self.covariance_kind
+        if (self.bao or kind == "gaussian") and not (self.cosmology and self.survey.nz):
+            step = "The BAO fit" if self.bao else "The Gaussian covariance"
+            raise InputError(
+                f"{step} needs cosmology, above the first section, and nz in [survey]."
+            )
+        if self.bao and kind == "none":
+            raise InputError("The BAO fit needs a covariance. Choose another kind in [covariance].")
+        if kind == "jackknife" and not self.measure.jackknife:
+            raise InputError("A jackknife covariance needs jackknife = N in [measure].")
+        if self.weights and not self.survey.mask:
+            raise InputError("The weights are fitted on a mask. Give one in [survey], not randoms.")
+        if len({tracer.counts is None for tracer in self.tracers}) > 1:
+            raise InputError("Give every tracer a catalog, or every tracer counts.")
+        return self
+
+
+_SECTIONS: dict[str, type[Section]] = {
+    "above the first section": Config,
+    "in [survey]": Survey,
+    "in [[tracers]]": TracerSettings,
+    "in [weights]": Weights,
+    "in [measure]": Measure,
+    "in [covariance]": Covariance,
+    "in [bao]": Bao,
+}
+
+
+def _home_of(key: str) -> str:
+    homes = [place for place, section in _SECTIONS.items() if key in section.model_fields]
+    return f" It belongs {' or '.join(homes)}." if homes else ""
+
+
+def read_config(path: str | Path) -> Config:
+    """Read and check a configuration. Paths in it are taken from its own folder."""
+    path = Path(path)
+    with reading(path):
+        content = path.read_bytes()
+    try:
+        settings = tomllib.loads(content.decode("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from error
+    try:
+        return Config.model_validate(settings, context={"folder": path.parent})
+    except ValidationError as error:
+        raise InputError(f"{path}: {_describe(error)}") from error
+
+
+def _describe(error: ValidationError) -> str:
+    """The first fault, with its place. A value that fits no part of a union has several causes."""
+    faults = error.errors()
+
+    def place(fault: Any) -> str:
+        parts = [part for part in fault["loc"] if isinstance(part, int) or part.isidentifier()]
+        return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in parts).lstrip(".")
+
+    first, where = faults[0], place(faults[0])
+    if first["type"] == "missing":
+        return f"{where} is missing. Add it."
+    if first["type"] == "value_error":
+        return f"{where}: {first['ctx']['error']}" if where else str(first["ctx"]["error"])
+    if first["type"] == "model_type":
+        return f"{where} is {first['input']!r}. It should be a table, under [{where}]."
+    causes = [fault["msg"].removeprefix("Input ") for fault in faults if place(fault) == where]
+    return f"{where} is {first['input']!r}. It {', or '.join(causes)}."
