@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wtheta import progress
-from wtheta.arrays import Complexes, Floats, Ints
+from wtheta.arrays import Complexes, Floats
 from wtheta.measure import cache
 from wtheta.measure.coverage import Coverage
 from wtheta.measure.masses import Masses, Region
 from wtheta.measure.patches import Patches
 from wtheta.measure.resolution import Band, handover_window
-from wtheta.measure.tiles import Tile, cell_nside, flatten_kernel, make_tiles
+from wtheta.measure.tiles import Tile, flatten_kernel
+from wtheta.measure.tiling import Layout, cell_nside, make_tiles
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.harmonics import alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
@@ -64,8 +65,7 @@ def mask_terms(
             cells = np.union1d(cells, hp.group_by_parent(masses.pixels, masses.nside, nside)[0])
     key = cache.digest(coverage.digest, edges_rad, bands, cells, patches.nside, patches.planes)
     entry = cache.Entry(key)
-    labels = patches.of_pixels(nside, cells)
-    layout = {int(patch): cells[labels == patch] for patch in np.unique(labels)}
+    layout = Layout(nside, cells, patches.of_pixels(nside, cells))
 
     sums = np.zeros((1 + len(galaxies), 3, len(patches), edges_rad.size))
     tails = np.zeros(sums.shape[1:])
@@ -121,7 +121,7 @@ class _BandJob:
         split: bool,
         entry: cache.Entry,
     ) -> None:
-        self.band, self.nside, self.split, self.entry = band, nside, split, entry
+        self.band, self.split, self.entry = band, split, entry
         points_nside = max(nside, band.nside(is_mask=False))
         self.galaxies = [masses.condensed(points_nside) for masses in galaxies]
         self.mask = None
@@ -131,23 +131,16 @@ class _BandJob:
         self.window = entry.keep(f"{band.lmax}", window)
         self.kernel, self.tail = _kernels(band, edges_rad)
 
-    def parts(self, layout: dict[int, Ints]) -> Sequence[Tile | _Sphere]:
+    def parts(self, layout: Layout) -> Sequence[Tile | _Sphere]:
         band = self.band
         if band.lmin:
-            return [
-                tile
-                for patch, cells in layout.items()
-                for tile in make_tiles(band, patch, self.nside, cells)
-            ]
+            return list(make_tiles(band, layout))
         whole = {
             masses: alm_of_points(masses.vectors, masses.weights, band.lmax)
             for masses in (self.mask, *self.galaxies)
             if masses
         }
-        regions = {
-            patch: Region.of_pixels(self.nside, cells) if self.split else _SKY
-            for patch, cells in layout.items()
-        }
+        regions = {p: layout.region(rows) if self.split else _SKY for p, rows in layout.by_patch()}
         return [_Sphere(patch, own, own, band.lmax, whole) for patch, own in regions.items()]
 
     def sums(self, numbered: tuple[int, Tile | _Sphere]) -> Floats:

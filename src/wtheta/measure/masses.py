@@ -29,6 +29,16 @@ class Region:
         starts, ends = pixels[np.append(0, breaks + 1)], pixels[np.append(breaks, -1)]
         return cls(nside, np.column_stack([starts, ends + 1]))
 
+    def runs(self, nside: int, pixels: Ints) -> Ints:
+        """The index ranges, shape (n, 2), of the sorted pixels in it. They must not be coarser."""
+        return np.searchsorted(pixels, self.ranges * (nside // self.nside) ** 2)
+
+    def rows(self, nside: int, pixels: Ints) -> Ints:
+        """The indices in `runs`."""
+        starts, stops = self.runs(nside, pixels).T
+        lengths = stops - starts
+        return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+
 
 @dataclass(frozen=True, eq=False)
 class Masses:
@@ -93,15 +103,9 @@ class Masses:
         squares = None if self.squares is None else np.add.reduceat(self.squares, starts)
         return Masses(nside, pixels, vectors, weights, squares, self.spread + spread)
 
-    def runs(self, region: Region) -> Ints:
-        """The ranges of points, shape (n, 2), in a region that is no finer than they are."""
-        return np.searchsorted(self.pixels, region.ranges * (self.nside // region.nside) ** 2)
-
     def rows(self, region: Region) -> Ints:
         """The indices of the points in a region."""
-        starts, stops = self.runs(region).T
-        lengths = stops - starts
-        return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+        return region.rows(self.nside, self.pixels)
 
     def self_pairs(self, region: Region) -> float:
         """The weight of the pairs that the region's objects form with themselves."""

@@ -59,7 +59,7 @@ class Patches:
                 middle = (first + stop) // 2
                 share = (middle - first) / (stop - first)
                 planes[middle - 1] = bisect(centres[rows], weights[rows], share)
-                above = is_above(planes[middle - 1], centres[rows])
+                above = _is_above(planes[middle - 1], centres[rows])
                 pending += [(first, middle, rows[~above]), (middle, stop, rows[above])]
         return cls(nside, planes)
 
@@ -79,7 +79,7 @@ class Patches:
         first, stop = np.zeros(cells.size, np.int64), np.full(cells.size, len(self))
         while (rows := np.flatnonzero(stop - first > 1)).size:
             middle = (first[rows] + stop[rows]) // 2
-            above = is_above(self.planes[middle - 1], centres[rows])
+            above = _is_above(self.planes[middle - 1], centres[rows])
             first[rows[above]], stop[rows[~above]] = middle[above], middle[~above]
         return first[index]
 
@@ -97,6 +97,6 @@ def bisect(vectors: Floats, weights: Floats, share: float) -> Floats:
     return np.append(normal, heights[order[cut : cut + 2]].mean())
 
 
-def is_above(planes: Floats, vectors: Floats) -> np.ndarray:
+def _is_above(planes: Floats, vectors: Floats) -> np.ndarray:
     """Which side each vector is on, of one plane or of its own."""
     return np.einsum("...i,...i", vectors, planes[..., :3]) > planes[..., 3]

@@ -70,7 +70,7 @@ class Band:
         if not is_mask:
             return min(hp.nside_at_least(2 * self.lmax), hp.MAX_NSIDE)
         if not self.lmin:
-            return hp.nside_at_least(max(self.lmax / 1.5, min(2 * self.lmax, 1024)))
+            return hp.nside_at_least(max(self.lmax / 1.5, min(2 * self.lmax, 512)))
         return hp.nside_at_least(self.lmax / (1.5 if self.n_further else 3))
 
 
@@ -87,6 +87,10 @@ def plan_bands(coverage: Coverage, edges_rad: Floats, number: float, n_patches: 
         finest_nside = max(finest_nside, coverage.cells[0])
     limit = np.where(edges_rad > _MAX_TILE_EDGE_RAD, _MAX_SPHERE_LMAX, 3 * finest_nside)
     rung = np.minimum((error > tolerance).sum(axis=1), np.searchsorted(_LADDER, limit, "right") - 1)
+    if coverage.is_mask and 3 * coverage.cells[0] in _LADDER:
+        # Past this rung the mask's pixels must be split in four, which a near miss is not worth.
+        own = int(np.searchsorted(_LADDER, 3 * coverage.cells[0]))
+        rung = np.where(error[:, own] < 1.5 * tolerance, np.minimum(rung, own), rung)
     worst = error[np.arange(rung.size), rung].max()
     if worst > 10 * tolerance:
         logger.warning(

@@ -5,7 +5,6 @@ grid that also holds everything within a band's reach of it. Pairs of one point 
 anywhere then follow from the product of two FFTs.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import ducc0
@@ -14,9 +13,6 @@ from numba import njit
 
 from wtheta.arrays import Complexes, Floats, Ints
 from wtheta.measure.masses import Masses, Region
-from wtheta.measure.patches import bisect, is_above
-from wtheta.measure.resolution import Band
-from wtheta.sphere import pixels as hp
 
 _BLOCK = 256
 # An angle over its sine, in powers of the squared sine, highest first. Good to 1e-6 at 28 deg.
@@ -35,7 +31,7 @@ class Tile:
     near: Region
     lmax: int
     axes: Floats  # (2, 3) the grid's x and y, in cells per radian
-    origin: Floats  # (2,) where the centre of projection lies on the grid
+    window: Floats  # (4,) where the centre of projection lies on the grid, and where points end
     shape: tuple[int, int]
     cell_rad: float
 
@@ -43,7 +39,12 @@ class Tile:
         """The Fourier modes of the masses in a region."""
         grid = np.zeros(self.shape, np.float32)
         first, stop = _deposit(
-            masses.vectors, masses.weights, masses.runs(region), self.axes, self.origin, grid
+            masses.vectors,
+            masses.weights,
+            region.runs(masses.nside, masses.pixels),
+            self.axes,
+            self.window,
+            grid,
         )
         modes = np.zeros((self.shape[0], self.shape[1] // 2 + 1), np.complex64)
         if first < stop:
@@ -72,70 +73,6 @@ def flatten_kernel(kernel: Floats) -> Floats:
     return kernel - np.pad(change, ((0, 0), (1, 1)))
 
 
-def cell_nside(band: Band) -> int:
-    """A resolution fine enough to outline the band's tiles."""
-    return hp.nside_at_least(8 / band.tile_side_rad)
-
-
-def make_tiles(band: Band, patch: int, nside: int, cells: Ints) -> Iterator[Tile]:
-    """Cover one patch, given as sorted pixels, with tiles."""
-    centres = hp.pixel_centres(nside, cells)
-    cell_radius = hp.grid(nside).max_pixrad()
-    pending = [np.arange(cells.size)]
-    while pending:
-        rows = pending.pop()
-        points, ones = centres[rows], np.ones(rows.size)
-        middle = points.sum(axis=0) + 1e-9
-        middle /= np.linalg.norm(middle)
-        distances = np.arccos(np.clip(points @ middle, -1, 1))
-        if distances.max() > 0.85 * band.tile_side_rad:
-            pieces = max(2, round(rows.size * hp.pixel_area_sr(nside) / band.tile_side_rad**2))
-            above = is_above(bisect(points, ones, pieces // 2 / pieces), points)
-            pending += [rows[~above], rows[above]]
-            continue
-        radius = distances.max() + cell_radius + band.reach_rad
-        core = Region.of_pixels(nside, cells[rows])
-        own = cells[centres @ middle > np.cos(radius + cell_radius)]
-        # The projection stretches a pair by a sixth of its line's squared distance from the centre.
-        shrink = 1 - float(np.mean(distances**2)) / 12
-        yield Tile(
-            patch,
-            core,
-            core if own.size == rows.size else Region.of_pixels(nside, own),
-            _disc(cell_nside(band), middle, radius),
-            band.lmax,
-            *_grid(band, points, middle, cell_radius, shrink),
-        )
-
-
-def _disc(nside: int, centre: Floats, radius: float) -> Region:
-    grid = hp.grid(nside)
-    ranges = grid.query_disc(ducc0.healpix.vec2ang(centre), radius + grid.max_pixrad())
-    return Region(nside, ranges.astype(np.int64))
-
-
-def _grid(
-    band: Band, points: Floats, centre: Floats, cell_radius: float, shrink: float
-) -> tuple[Floats, Floats, tuple[int, int], float]:
-    """The axes, origin, shape and cell of the smallest grid that has the reach on every side."""
-    east = np.cross(np.eye(3)[np.argmin(np.abs(centre))], centre)
-    east /= np.linalg.norm(east)
-    turns = np.linspace(0, np.pi, 24, endpoint=False)[:, None]
-    directions = np.cos(turns) * east + np.sin(turns) * np.cross(centre, east)
-    heights = np.arcsin(points @ directions.T)
-    cell = np.pi / band.lmax
-    margin = cell_radius + band.reach_rad + 2 * cell
-    low, widths = heights.min(axis=0) - margin, np.ptp(heights, axis=0) + 2 * margin
-    best = np.argmin(widths[:12] * widths[12:]) + np.array([0, 12])
-    rows, columns = (2 * ducc0.fft.good_size(int(w / cell / 2) + 1, True) for w in widths[best])
-    return (
-        (directions[best] / cell).astype(np.float32),
-        (-low[best] / cell).astype(np.float32),
-        (rows, columns),
-        cell * shrink,
-    )
-
-
 def _axis_factors(size: int, cell_rad: float) -> Floats:
     """For each mode on an axis: k^2, the cloud's inverse squared window, and its shot noise."""
     phase = np.pi * np.arange(size // 2 + 1) / size
@@ -146,18 +83,18 @@ def _axis_factors(size: int, cell_rad: float) -> Floats:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _deposit(
-    vectors: Floats, weights: Floats, runs: Ints, axes: Floats, origin: Floats, grid: Floats
+    vectors: Floats, weights: Floats, runs: Ints, axes: Floats, window: Floats, grid: Floats
 ) -> tuple[int, int]:
     """Spread each point over 3 x 3 cells (triangular-shaped cloud). Return the rows touched."""
     n_rows, n_columns = grid.shape
     first, last = n_rows, 0
     flat, width = grid.reshape(-1), np.uint64(n_columns)
-    x_end, y_end, zero = np.float32(n_rows - 2), np.float32(n_columns - 2), np.float32(0)
+    x_end, y_end, zero = window[2], window[3], np.float32(0)
     xs, ys = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     for run in range(len(runs)):
         for start in range(runs[run, 0], runs[run, 1], _BLOCK):
             stop = min(start + _BLOCK, runs[run, 1])
-            _project(vectors[start:stop].reshape(-1), axes, origin, xs, ys)
+            _project(vectors[start:stop].reshape(-1), axes, window, xs, ys)
             masses = weights[start:stop]
             for i in range(len(masses)):
                 x, y = xs[i], ys[i]
@@ -177,11 +114,11 @@ def _deposit(
 
 
 @njit(nogil=True, fastmath=True, error_model="numpy")
-def _project(xyz: Floats, axes: Floats, origin: Floats, xs: Floats, ys: Floats) -> None:
+def _project(xyz: Floats, axes: Floats, window: Floats, xs: Floats, ys: Floats) -> None:
     """Grid coordinates of flattened vectors. In a loop of its own, this vectorises."""
     ax, ay, az, bx, by, bz = axes[0, 0], axes[0, 1], axes[0, 2], axes[1, 0], axes[1, 1], axes[1, 2]
     to_sine = np.float32(1) / (ax * ax + ay * ay + az * az)
-    x0, y0 = origin[0], origin[1]
+    x0, y0 = window[0], window[1]
     c6, c5, c4, c3, c2, c1, c0 = _ARCSINE_SERIES
     for i in range(len(xyz) // 3):
         j = np.uint64(3 * i)

@@ -88,10 +88,11 @@ def confirm_overlap(
         logger.warning("%s. That will be measured as clustering.", hole)
     if outside := len(catalog) - np.count_nonzero(inside):
         logger.warning(
-            "%s of the %s objects of %s are outside the mask, and are left out.",
+            "%s of the %s objects of %s are outside the mask, and %s.",
             f"{outside:,}",
             f"{len(catalog):,}",
             catalog.name,
+            fate,
         )
     return inside
 
