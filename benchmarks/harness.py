@@ -6,9 +6,17 @@ import platform
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
+
+# A child's peak memory starts from its parent's, so the parent must be small.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss)
+"""
 
 
 @dataclass
@@ -21,17 +29,11 @@ class Timing:
 
 def time_python(*arguments, **environment):
     """Run Python in a new process. It must print one JSON object."""
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = status
-    if status:
-        raise SystemExit(f"failed: {' '.join(command)}")
-    peak_gb = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
-    wall = time.perf_counter() - start
-    return Timing(usage.ru_utime + usage.ru_stime, wall, peak_gb, json.loads(output))
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    *output, usage = subprocess.check_output(command, env=os.environ | environment).splitlines()
+    cpu, wall, peak = map(float, usage.split())
+    peak_gb = peak / (2**30 if sys.platform == "darwin" else 2**20)
+    return Timing(cpu, wall, peak_gb, json.loads(b"".join(output)))
 
 
 def time_wtheta(*arguments, threads=1, store=None, repeats=1):

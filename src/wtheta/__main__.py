@@ -1,5 +1,5 @@
 """Lets ``python -m wtheta`` stand in for the ``wtheta`` command."""
 
-from wtheta.cli.main import main
+from wtheta.cli.main import script
 
-raise SystemExit(main())
+raise SystemExit(script())

@@ -4,7 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
 
 from wtheta.errors import InputError
 
@@ -43,6 +45,20 @@ def set_threads(count: int) -> None:
 
         threadpool_limits(count)
         ducc0.misc.resize_thread_pool(count)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """For threaded work with small matrices, where BLAS's own threads would only spin."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

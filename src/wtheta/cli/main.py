@@ -6,6 +6,7 @@ A command is a module of this package with a one-line docstring, `add_arguments(
 """
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -39,6 +40,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader has left, as `head` does. Keep the exit quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+def script() -> int:
+    """`main` for a process that ends with it."""
+    # Importing the libraries makes a million lasting objects. Searching them for cycles, at the
+    # usual pace and again at exit, would be a tenth of a short command's time.
+    gc.set_threshold(200_000, 20, 20)
+    # OpenBLAS's idle threads spin for 2^n cycles, by default long enough to crowd out our own.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def _parser() -> argparse.ArgumentParser:

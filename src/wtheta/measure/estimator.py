@@ -18,7 +18,7 @@ from wtheta.measure.samples import Sample, from_catalogs, from_count_maps
 from wtheta.measure.terms import Counted, Integrated, Patched, ReferenceTerms
 from wtheta.sphere import pixels as hp
 from wtheta.survey import AngularBins, Catalog, CountMap, CovarianceTerm, Footprint
-from wtheta.threads import thread_count
+from wtheta.threads import serial_blas, thread_count
 
 logger = logging.getLogger(__name__)
 
@@ -108,6 +108,7 @@ def measure_weightings(
     return dict(zip(weightings, results, strict=True))
 
 
+@serial_blas()
 def _estimate(
     samples: Sequence[Sample],
     coverage: Coverage,

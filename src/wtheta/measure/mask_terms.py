@@ -1,7 +1,8 @@
 """The DR and RR terms of Landy-Szalay as integrals over the coverage, with no pair counted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -73,10 +74,10 @@ def mask_terms(
         for band in reversed(bands):  # Coarse points are made from fine ones.
             job = _BandJob(band, edges_rad, coverage, galaxies, nside, len(patches) > 1, entry)
             parts = job.parts(layout)
-            for part, part_sums in zip(parts, map_threads(job.sums, enumerate(parts)), strict=True):
-                sums[:, :, part.patch, : band.n_edges] += part_sums[..., :-1]
+            for patch, part_sums in map_threads(job.sums, enumerate(parts)):
+                sums[:, :, patch, : band.n_edges] += part_sums[..., :-1]
                 amplitude = part_sums[0, :, -1:]
-                tails[:, part.patch, band.n_further : band.n_edges] += amplitude * job.tail
+                tails[:, patch, band.n_further : band.n_edges] += amplitude * job.tail
                 advance(1 / len(parts))
     entry.save()
     # Galaxies avoid the mask's holes, so their unresolved pairs with it follow its own.
@@ -131,7 +132,7 @@ class _BandJob:
         self.window = entry.keep(f"{band.lmax}", window)
         self.kernel, self.tail = _kernels(band, edges_rad)
 
-    def parts(self, layout: Layout) -> Sequence[Tile | _Sphere]:
+    def parts(self, layout: Layout) -> Sequence[Callable[[], Tile | _Sphere]]:
         band = self.band
         if band.lmin:
             return list(make_tiles(band, layout))
@@ -141,11 +142,13 @@ class _BandJob:
             if masses
         }
         regions = {p: layout.region(rows) if self.split else _SKY for p, rows in layout.by_patch()}
-        return [_Sphere(patch, own, own, band.lmax, whole) for patch, own in regions.items()]
+        return [
+            partial(_Sphere, patch, own, own, band.lmax, whole) for patch, own in regions.items()
+        ]
 
-    def sums(self, numbered: tuple[int, Tile | _Sphere]) -> Floats:
-        """Shape (1 + sets, 3, kernel rows)."""
-        index, part = numbered
+    def sums(self, numbered: tuple[int, Callable[[], Tile | _Sphere]]) -> tuple[int, Floats]:
+        """A part's patch, and its sums of shape (1 + sets, 3, kernel rows)."""
+        index, part = numbered[0], numbered[1]()
         name, mask = f"{self.band.lmax}-{index}", self.mask
         regions = {"core": part.core, "own": part.own, "near": part.near}
         made = {region: part.transform(mask, region) for region in set(regions.values()) if mask}
@@ -168,4 +171,4 @@ class _BandJob:
                 both = part.spectrum(core, modes["own"], 0.0)
             window = self.window * masses.window(self.band.lmax)
             sums.append(np.array([first, second, both]) * window @ self.kernel.T)
-        return np.array(sums)
+        return part.patch, np.array(sums)

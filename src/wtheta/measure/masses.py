@@ -67,31 +67,34 @@ class Masses:
     @classmethod
     def of_footprint(cls, footprint: Footprint, nside: int) -> Self:
         """One point for each pixel at `nside`, weighing its covered area in steradians."""
-        fine = max(nside, footprint.nside)
-        parts = (fine // footprint.nside) ** 2
-        # Chunks end where a pixel at `nside` does, and stay small enough for the CPU's cache.
-        coarse = min(nside, footprint.nside)
-        firsts = hp.parents(footprint.pixels[:: max(1, _CHUNK // parts)], footprint.nside, coarse)
-        starts = np.searchsorted(
-            footprint.pixels, np.unique(firsts) * (footprint.nside // coarse) ** 2
-        )
+        own, fine = footprint.nside, max(nside, footprint.nside)
+        parts = (fine // own) ** 2
+        # Chunks stay small enough for the CPU's cache, and end where a pixel at `nside` does.
+        if nside < own:
+            pixels, firsts = hp.group_by_parent(footprint.pixels, own, nside)
+            outs = np.unique(np.searchsorted(firsts, np.arange(0, firsts[-1] + 1, _CHUNK)))
+            starts = firsts[outs]
+        else:
+            pixels = footprint.pixels if parts == 1 else hp.children(footprint.pixels, own, nside)
+            starts = np.arange(0, len(footprint), max(1, _CHUNK // parts))
+            outs = starts * parts
+        vectors, weights = np.empty((pixels.size, 3), np.float32), np.empty(pixels.size)
 
-        def convert(rows: slice) -> Masses:
-            pixels = hp.children(footprint.pixels[rows], footprint.nside, fine)
-            vectors = hp.grid(fine).pix2vec(pixels).astype(np.float32)
-            areas = np.repeat(footprint.fraction[rows] * np.float64(hp.pixel_area_sr(fine)), parts)
-            return Masses(fine, pixels, vectors, areas, None, 0.0).condensed(nside)
+        def convert(place: tuple[int, int, int]) -> float:
+            start, stop, out = place
+            chunk = hp.children(footprint.pixels[start:stop], own, fine)
+            centres = hp.grid(fine).pix2vec(chunk).astype(np.float32)
+            areas = np.repeat(
+                footprint.fraction[start:stop] * np.float64(hp.pixel_area_sr(fine)), parts
+            )
+            merged = Masses(fine, chunk, centres, areas, None, 0.0).condensed(nside)
+            rows = slice(out, out + merged.weights.size)
+            vectors[rows], weights[rows] = merged.vectors, merged.weights
+            return merged.spread * areas.sum() / footprint.area_sr
 
-        chunks = list(map_threads(convert, map(slice, starts, [*starts[1:], None])))
-        spread = np.average([c.spread for c in chunks], weights=[c.weights.sum() for c in chunks])
-        return cls(
-            nside,
-            np.concatenate([chunk.pixels for chunk in chunks]),
-            np.concatenate([chunk.vectors for chunk in chunks]),
-            np.concatenate([chunk.weights for chunk in chunks]),
-            None,
-            float(spread) + pixel_spread(footprint.nside, footprint.pixels, fine),
-        )
+        places = zip(starts, [*starts[1:], len(footprint)], outs, strict=True)
+        spread = sum(map_threads(convert, places)) + pixel_spread(own, footprint.pixels, fine)
+        return cls(nside, pixels, vectors, weights, None, spread)
 
     def condensed(self, nside: int) -> "Masses":
         """Merge the points of each pixel at `nside`. Mass and dipole are kept exactly."""

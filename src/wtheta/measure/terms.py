@@ -117,6 +117,8 @@ class Integrated:
 
     def _totals(self) -> Totals:
         patches, coverage = self.patches, self.coverage
+        if len(patches) == 1 and coverage.is_mask:
+            return Totals(np.array([coverage.weight]), np.zeros(1))
         pixels, weights, squares = coverage.cells_at(patches.nside)
         labels = patches.of_pixels(patches.nside, pixels)
         return Totals.by_patch(labels, weights, squares, len(patches))

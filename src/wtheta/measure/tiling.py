@@ -1,8 +1,8 @@
 """Covering a survey's patches with flat tiles."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import ducc0
 import numpy as np
@@ -48,8 +48,8 @@ def cell_nside(band: Band) -> int:
     return hp.nside_at_least(8 / band.tile_side_rad)
 
 
-def make_tiles(band: Band, layout: Layout) -> Iterator[Tile]:
-    """Split each patch until its pieces are flat enough."""
+def make_tiles(band: Band, layout: Layout) -> Iterator[Callable[[], Tile]]:
+    """Split each patch until its pieces are flat enough. Each tile is laid out when called for."""
     for patch, patch_rows in layout.by_patch():
         pending = [patch_rows]
         while pending:
@@ -59,7 +59,7 @@ def make_tiles(band: Band, layout: Layout) -> Iterator[Tile]:
             middle /= np.linalg.norm(middle)
             distances = np.arccos(np.clip(points @ middle, -1, 1))
             if distances.max() <= 0.85 * band.tile_side_rad:
-                yield _tile(band, layout, patch, rows, middle, distances)
+                yield partial(_tile, band, layout, patch, rows, middle, distances)
             else:
                 area = rows.size * hp.pixel_area_sr(layout.nside)
                 above = _halve(points, round(area / band.tile_side_rad**2), layout.cell_radius)

@@ -12,6 +12,7 @@ from wtheta.errors import InputError
 from wtheta.threads import thread_count
 
 MAX_NSIDE = 2**17
+_CHUNK = 2**16
 DEG2_PER_SR = (180 / np.pi) ** 2
 
 
@@ -78,11 +79,12 @@ def group_by_parent(pixels: Ints, nside: int, coarse_nside: int) -> tuple[Ints, 
 
     ``np.add.reduceat(values, starts)`` then sums values over each parent.
     """
-    coarse = parents(pixels, nside, coarse_nside)
-    first = np.ones(coarse.size, dtype=bool)
-    np.not_equal(coarse[1:], coarse[:-1], out=first[1:])
-    starts = np.flatnonzero(first)
-    return coarse[starts], starts
+    starts = [np.zeros(min(pixels.size, 1), np.int64)]
+    for first in range(0, pixels.size, _CHUNK):  # Whole-array temporaries would cost far more.
+        coarse = parents(pixels[first : first + _CHUNK + 1], nside, coarse_nside)
+        starts.append(np.flatnonzero(coarse[1:] != coarse[:-1]) + (first + 1))
+    joined = np.concatenate(starts)
+    return parents(pixels[joined], nside, coarse_nside), joined
 
 
 def locate(sorted_pixels: Ints, wanted: Ints) -> tuple[Ints, Bools]:
