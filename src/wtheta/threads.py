@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -21,10 +22,13 @@ _LIBRARY_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
 )
 _limit: int | None = None
+_alone: ContextVar[bool] = ContextVar("alone", default=False)
 
 
 def thread_count() -> int:
     """The limit from `set_threads`, or else the number of CPUs that the process may use."""
+    if _alone.get():
+        return 1
     if _limit is not None:
         return _limit
     if hasattr(os, "sched_getaffinity"):
@@ -54,6 +58,17 @@ def serial_blas() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """For one of many tasks. On one thread, its result is the same to the last bit on every run."""
+    token = _alone.set(True)
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _alone.reset(token)
+
+
 @cache
 def _libraries() -> Any:
     from threadpoolctl import ThreadpoolController
@@ -63,6 +78,9 @@ def _libraries() -> Any:
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Apply a function that releases the GIL to each item, and yield the results in order."""
+    if thread_count() == 1:
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(thread_count())
     try:
         yield from pool.map(function, items)

@@ -54,7 +54,7 @@ def test_a_cosmology_table_and_whole_numbers(tmp_path):
         ("[[tracers]]", "[tracers]", "tracers is .*list"),
         ('bins = "lin:0.5deg:5deg:20"', "", "measure.bins is missing"),
         ('nz = "nz.txt"', "", "BAO fit needs cosmology.*nz"),
-        ('nz = "nz.txt"', 'randoms = "r.fits"', "exactly one of mask, randoms"),
+        ('nz = "nz.txt"', 'randoms = "r.fits"', "only one of mask, randoms"),
         ('"planck"', '"plank"', "cosmology: Give planck or mice"),
         ('cosmology = "planck"', "[cosmology]\nomega_mm = 0.3", "Did you mean omega_m"),
         ("[bao]", "[bao", "not TOML"),

@@ -17,7 +17,7 @@ from wtheta.cli.terminal import notices_and_progress
 from wtheta.errors import InputError
 from wtheta.threads import set_threads, thread_count
 
-COMMANDS = ("demo", "run", "weights", "measure", "bao")
+COMMANDS = ("demo", "run", "weights", "measure", "bao", "mocks")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

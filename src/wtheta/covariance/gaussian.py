@@ -31,19 +31,26 @@ def gaussian_covariance(
     density. Linear spectra lack the small-scale power that sets the small eigenvalues, so halofit
     is the default. `lmax` defaults to a converged value. A harmonic estimate has its own window.
     """
-    f_sky, noise = _sky_share(vector), _shot_noise(vector)
-    bins, bin_of_row = np.unique(np.radians(bin_edges_deg(vector)), axis=0, return_inverse=True)
-    window = vector.window
+    _sky_share(vector), _shot_noise(vector)  # Refuse before the spectra are computed.
+    bins = np.unique(np.radians(bin_edges_deg(vector)), axis=0)
     lmax = lmax or max(_MIN_LMAX, int(_L_WIDTH / np.diff(bins).min()))
-    lmax = lmax if window is None else window.size - 1
-    if lmax * max(len(bins), len(noise) ** 2) > _MAX_TABLE:
+    lmax = lmax if vector.window is None else vector.window.size - 1
+    if lmax * max(len(bins), len(vector.tracers) ** 2) > _MAX_TABLE:
         raise InputError(
             f"The Gaussian covariance of bins as narrow as {np.degrees(np.diff(bins).min()):.2g} "
             f"deg needs {lmax:,} multipoles, too many for these {len(vector)} points. "
             "Use wider bins, or leave out the narrowest."
         )
     spectra = angular_spectra(cosmology, vector.tracers, lmax, nonlinear=nonlinear, damping=damping)
-    spectra += noise[..., None]
+    return CovarianceTerm(gaussian_matrix(vector, spectra), name="The Gaussian covariance")
+
+
+def gaussian_matrix(vector: DataVector, spectra: Floats) -> Floats:
+    """Eqs. 9-12 for given spectra without shot noise, shape (n, n, l), taken as zero beyond."""
+    f_sky, noise, window = _sky_share(vector), _shot_noise(vector), vector.window
+    bins, bin_of_row = np.unique(np.radians(bin_edges_deg(vector)), axis=0, return_inverse=True)
+    lmax = spectra.shape[2] - 1 if window is None else window.size - 1
+    spectra = spectra[..., : lmax + 1] + noise[..., None]
     legendre = bin_averaged_legendre(bins[:, 0], bins[:, 1], lmax)
     if window is not None:
         legendre *= window
@@ -58,7 +65,7 @@ def gaussian_covariance(
         rows, columns = vector.rows(i, j), vector.rows(m, n)
         block = table[np.ix_(bin_of_row[rows], bin_of_row[columns])] / f_sky
         matrix[np.ix_(rows, columns)], matrix[np.ix_(columns, rows)] = block, block.T
-    return CovarianceTerm(matrix, name="The Gaussian covariance")
+    return matrix
 
 
 def bin_edges_deg(vector: DataVector) -> Floats:

@@ -21,24 +21,24 @@ _MAX_TOTAL_BYTES = 2**30
 _PREFIX = "mask-terms-"
 
 
-def digest(*parts: object) -> str:
-    """A checksum of arrays, and of other values by their repr."""
-    checksum = hashlib.sha256(repr(_REVISION).encode())
+def checksum(*parts: object) -> str:
+    """Of arrays, and of other values by their repr. Folders of mocks store it, so it is fixed."""
+    state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
-            checksum.update(repr((part.dtype, part.shape)).encode())
-            checksum.update(np.ascontiguousarray(part).data)
+            state.update(f"{part.dtype.str}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).data)
         else:
-            checksum.update(repr([part]).encode())
-    return checksum.hexdigest()
+            state.update(repr([part]).encode())
+    return state.hexdigest()
 
 
 class Entry:
     """The arrays of one key: all read from disk, or else all to be made and then saved."""
 
     def __init__(self, key: str) -> None:
-        self._key = key
-        self._arrays = _load(key)
+        self._key = f"{_REVISION}-{key}"
+        self._arrays = _load(self._key)
         self._bytes = 0
         self._lock = threading.Lock()
         self.is_new = not self._arrays

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from wtheta.arrays import Bools, Floats, Ints
-from wtheta.measure.cache import digest
+from wtheta.measure.cache import checksum
 from wtheta.measure.masses import Masses
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, Footprint
@@ -35,8 +35,8 @@ class Coverage:
         """A checksum of the content."""
         source = self.source
         if isinstance(source, Footprint):
-            return digest(source.nside, source.pixels, source.fraction)
-        return digest(source.lon_deg, source.lat_deg, source.weights)
+            return checksum(source.nside, source.pixels, source.fraction)
+        return checksum(source.lon_deg, source.lat_deg, source.weights)
 
     @cached_property
     def cells(self) -> tuple[int, Ints, Floats]:

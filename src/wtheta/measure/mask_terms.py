@@ -64,7 +64,7 @@ def mask_terms(
     if not coverage.is_mask:  # Galaxies may stray beyond the randoms.
         for masses in galaxies:
             cells = np.union1d(cells, hp.group_by_parent(masses.pixels, masses.nside, nside)[0])
-    key = cache.digest(coverage.digest, edges_rad, bands, cells, patches.nside, patches.planes)
+    key = cache.checksum(coverage.digest, edges_rad, bands, cells, patches.nside, patches.planes)
     entry = cache.Entry(key)
     layout = Layout(nside, cells, patches.of_pixels(nside, cells))
 

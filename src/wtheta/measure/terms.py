@@ -159,7 +159,7 @@ class Counted:
 
     def _own_pairs(self, forest: Forest) -> PairCounts:
         patches = self.patches
-        key = cache.digest(
+        key = cache.checksum(
             "RR", self.coverage.digest, self.edges_rad, patches.nside, patches.planes
         )
         entry = cache.Entry(key)

@@ -2,5 +2,6 @@
 
 from wtheta.mocks.galaxies import Contamination, GalaxySampler
 from wtheta.mocks.lognormal import LognormalFields
+from wtheta.mocks.survey import MockSurvey
 
-__all__ = ["Contamination", "GalaxySampler", "LognormalFields"]
+__all__ = ["Contamination", "GalaxySampler", "LognormalFields", "MockSurvey"]

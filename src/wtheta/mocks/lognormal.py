@@ -1,6 +1,7 @@
 """Correlated lognormal density fields on a footprint's pixels."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -13,15 +14,16 @@ from wtheta.arrays import Complexes, Floats, Ints
 from wtheta.errors import InputError
 from wtheta.mocks.streams import Purpose, stream
 from wtheta.sphere.harmonics import PixelTransform, alm_degrees
-from wtheta.sphere.legendre import LegendreGrid
+from wtheta.sphere.legendre import LegendreGrid, bin_averaged_legendre
 from wtheta.sphere.windows import pixel_spread, spread_window, steep_cut
-from wtheta.survey import Footprint
+from wtheta.survey import AngularBins, Footprint
 
 logger = logging.getLogger(__name__)
 
 MAX_NSIDE = 4096
 # A repair may move a correlation function by this share of its value at zero separation.
 _MAX_REPAIR = 0.05
+_MATCHED_FROM, _BUMPS, _RIDGE = 8.0, 10, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +50,14 @@ class LognormalFields:
         """Fields whose w(theta) is that of `spectra`, shape (n, n, l), beyond a few pixels.
 
         The Gaussian fields' correlation is ln(1 + w), for w with the pixels' smoothing undone.
-        Their spectra are then cut smoothly, which changes that correlation at small angles.
         """
-        top, lmax = cls.target_lmax(nside), 2 * nside
+        top = cls.target_lmax(nside)
         cells = footprint.at_nside(nside)
-        grid = LegendreGrid(top)
-        window = spread_window(pixel_spread(nside, cells.pixels, nside), lmax)
-        sharpen = steep_cut(top) / np.pad(window, (0, top - lmax), "edge") ** 2
-        gaussian = np.empty((len(spectra), len(spectra), lmax + 1))
+        grid, limit = LegendreGrid(top), _band_limiter(top, 2 * nside)
+        # The inverse squared window as a short series, which acts locally in angle.
+        blur = pixel_spread(nside, cells.pixels, nside) * (np.arange(top + 1) + 0.5) ** 2 / 2
+        sharpen = steep_cut(top) * (1 + blur + 7 / 12 * blur**2)
+        gaussian = np.empty((len(spectra), len(spectra), 2 * nside + 1))
         for a, b in combinations_with_replacement(range(len(spectra)), 2):
             target = spectra[a, b, : top + 1]
             w = grid.correlation(target * sharpen[: target.size])
@@ -64,8 +66,7 @@ class LognormalFields:
                     f"The target w(theta) of bins {a} and {b} falls to {w.min():.3g}, but a "
                     "density cannot have w <= -1. Check the biases and the spectra."
                 )
-            gaussian[a, b] = gaussian[b, a] = grid.spectrum(np.log1p(w))[: lmax + 1]
-        gaussian *= steep_cut(lmax)
+            gaussian[a, b] = gaussian[b, a] = limit(grid.spectrum(np.log1p(w)))
 
         values, vectors = np.linalg.eigh(np.moveaxis(gaussian, 2, 0))
         possible = np.einsum("lak,lk,lbk->abl", vectors, np.maximum(values, 0), vectors)
@@ -95,9 +96,24 @@ class LognormalFields:
 
     @cached_property
     def pixel_window(self) -> Floats:
-        """For the same multipoles. Its square times `spectra_at_centres` is the galaxies' C_l."""
+        """For the same multipoles."""
         nside = self.cells.nside
         return spread_window(pixel_spread(nside, self.cells.pixels, nside), 3 * self.lmax)
+
+    @property
+    def spectra(self) -> Floats:
+        """The spectra of the fields as they are, constant in pixels."""
+        return self.spectra_at_centres * self.pixel_window**2
+
+    def expected_w(self, pairs: Sequence[tuple[int, int]], bins: AngularBins) -> Floats:
+        """The mean w in each bin, for each pair of fields in turn."""
+        spectra, edges, ell = self.spectra, bins.edges_rad, np.arange(self.pixel_window.size)
+        kernel = bin_averaged_legendre(edges[:-1], edges[1:], ell[-1]) * (2 * ell + 1) / (4 * np.pi)
+        return np.concatenate([kernel @ spectra[pair] for pair in pairs])
+
+    def __getstate__(self) -> dict[str, object]:
+        """Workers rebuild the tables, which are larger than what they come from."""
+        return {"cells": self.cells, "gaussian": self.gaussian, "repair": self.repair}
 
     @cached_property
     def _transform(self) -> PixelTransform:
@@ -123,6 +139,29 @@ class LognormalFields:
             gaussian = self._transform.synthesise(_mix(mixing, noise, degrees))
             np.exp(gaussian - np.float32(variance / 2), out=field)
         return fields
+
+
+def _band_limiter(top: int, lmax: int) -> Callable[[Floats], Floats]:
+    """A map from spectra up to `top` to spectra up to `lmax` with the same correlation at all but
+    the smallest angles.
+
+    A smooth cut alone rings out to l theta = 20. Bumps of power below the cut, fitted by least
+    squares, cancel that ringing from l theta = 8 on, and change the correlation only within.
+    """
+    edges = np.minimum(np.arange(_MATCHED_FROM, 70, 0.5) / lmax, np.pi)
+    edges = np.unique(np.append(edges, min(70 / lmax, np.pi)))
+    cut = steep_cut(lmax)
+    if edges.size < 2 * _BUMPS:
+        return lambda spectrum: spectrum[: lmax + 1] * cut
+    ell = np.arange(top + 1)
+    kernel = bin_averaged_legendre(edges[:-1], edges[1:], top) * (2 * ell + 1) / lmax**2
+    kernel *= (edges[1:] * lmax)[:, None]
+    centres = np.linspace(0.3, 0.95, _BUMPS)[:, None]
+    bumps = cut * np.exp(-(((ell[: lmax + 1] / lmax - centres) / 0.08) ** 2) / 2) / centres
+    response = kernel[:, : lmax + 1] @ bumps.T
+    solver = np.linalg.solve(response.T @ response + _RIDGE * np.eye(_BUMPS), response.T)
+    lost = solver @ (kernel * (1 - np.pad(cut, (0, top - lmax))))
+    return lambda spectrum: spectrum[: lmax + 1] * cut + lost @ spectrum @ bumps
 
 
 def _lognormal_correlations(grid: LegendreGrid, gaussian: Floats) -> Floats:

@@ -45,6 +45,7 @@ def _cosmology(value: Any) -> Any:
 Source = Annotated[str, AfterValidator(_from_folder)]
 Range = Annotated[str, _checked_by(parse_range_deg)]
 Positive = Annotated[float, Field(gt=0)]
+Pair = Annotated[tuple[float, float], Field(strict=False)]
 
 
 class Section(BaseModel):
@@ -61,21 +62,37 @@ class Section(BaseModel):
         return values
 
     def _one_of(self, *keys: str) -> None:
-        if sum(getattr(self, key) is not None for key in keys) != 1:
-            raise InputError(f"Give exactly one of {', '.join(keys)}.")
+        if sum(getattr(self, key) is not None for key in keys) > 1:
+            raise InputError(f"Give only one of {', '.join(keys)}.")
+
+
+class Box(Section):
+    nside: int
+    ra_deg: Pair
+    dec_deg: Pair
+    holes: int = Field(0, ge=0, le=10**6)
+    hole_radius_arcmin: Pair = (1.0, 6.0)
+    least_coverage: float = Field(1.0, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _holes_have_a_size(self) -> Self:
+        if not 0 < self.hole_radius_arcmin[0] <= self.hole_radius_arcmin[1] <= 600:
+            raise InputError("hole_radius_arcmin is the least and the greatest radius, up to 600.")
+        return self
 
 
 class Survey(Section):
     mask: Source | None = None
+    box: Box | None = None
     randoms: Source | None = None
     randoms_weight: str | None = None
     nz: Source | None = None
-    min_overlap: float = Field(0.5, ge=0, le=1)
+    min_overlap: float = Field(default=0.5, ge=0, le=1)
 
     @model_validator(mode="after")
     def _one_coverage(self) -> Self:
-        self._one_of("mask", "randoms")
-        if self.mask and self.randoms_weight:
+        self._one_of("mask", "randoms", "box")
+        if self.randoms_weight and not self.randoms:
             raise InputError("randoms_weight needs randoms, not a mask.")
         return self
 
@@ -86,26 +103,40 @@ class TracerSettings(Section):
     weight: str | None = None
     name: str | None = None
     bias: Positive | None = None
+    density_per_arcmin2: Positive | None = None
+    photo_z: Pair | None = None
+    photo_z_error: Positive | None = None
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.catalog or self.counts)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         self._one_of("catalog", "counts")
-        if self.counts and self.weight:
-            raise InputError("weight names a column of a catalog. Leave it out with counts.")
+        if self.weight and not self.catalog:
+            raise InputError("weight names a column of a catalog, and there is none.")
+        if (self.photo_z is None) != (self.photo_z_error is None):
+            raise InputError("Give both photo_z and photo_z_error, or neither.")
         return self
 
 
 class Weights(Section):
     maps: list[Source] = []
     log_maps: list[Source] = []
+    simulated_maps: int = Field(0, ge=0, le=100)
     method: Literal["auto", "gls", "ols"] = "auto"
     nside: int | None = None
     cut: float = Field(0.2, gt=0, lt=1)
     max_missing: float = Field(MAX_MISSING, ge=0, lt=1)
 
+    @property
+    def n_maps(self) -> int:
+        return len(self.maps) + len(self.log_maps) + self.simulated_maps
+
     @model_validator(mode="after")
     def _has_maps(self) -> Self:
-        if not self.maps and not self.log_maps:
+        if not self.n_maps:
             raise InputError("There are no maps. List some, or remove the section.")
         return self
 
@@ -150,16 +181,32 @@ class Bao(Section):
         }
 
 
+class Mocks(Section):
+    seed: int = Field(default=0, ge=0)
+    nside: int | None = None
+    nonlinear: bool = True
+    route: Literal["auto", "pixels", "points"] = "auto"
+    slopes: list[float] = []
+    contamination: Literal["multiplicative", "additive"] = "multiplicative"
+    weight: str | None = None
+
+
 class Config(Section):
     """One analysis. The `weights` and `bao` steps run if their sections are present."""
 
     cosmology: Annotated[Cosmology | None, BeforeValidator(_cosmology)] = None
-    survey: Survey
+    survey: Survey = Survey()
     tracers: list[TracerSettings] = Field(min_length=1)
     weights: Weights | None = None
     measure: Measure
     covariance: Covariance = Covariance()
     bao: Bao | None = None
+    mocks: Mocks = Mocks()
+
+    @property
+    def has_theory(self) -> bool:
+        has_nz = self.survey.nz or all(tracer.photo_z for tracer in self.tracers)
+        return bool(self.cosmology and has_nz)
 
     @property
     def covariance_kind(self) -> str:
@@ -168,14 +215,14 @@ class Config(Section):
             return "file"
         if self.covariance.kind:
             return self.covariance.kind
-        if self.cosmology and self.survey.nz:
+        if self.has_theory:
             return "gaussian"
         return "jackknife" if self.measure.jackknife else "none"
 
     @model_validator(mode="after")
     def _steps_have_what_they_need(self) -> Self:
         kind = self.covariance_kind
-        if (self.bao or kind == "gaussian") and not (self.cosmology and self.survey.nz):
+        if (self.bao or kind == "gaussian") and not self.has_theory:
             step = "The BAO fit" if self.bao else "The Gaussian covariance"
             raise InputError(
                 f"{step} needs cosmology, above the first section, and nz in [survey]."
@@ -184,10 +231,15 @@ class Config(Section):
             raise InputError("The BAO fit needs a covariance. Choose another kind in [covariance].")
         if kind == "jackknife" and not self.measure.jackknife:
             raise InputError("A jackknife covariance needs jackknife = N in [measure].")
-        if self.weights and not self.survey.mask:
+        if self.weights and self.survey.randoms:
             raise InputError("The weights are fitted on a mask. Give one in [survey], not randoms.")
-        if len({tracer.counts is None for tracer in self.tracers}) > 1:
-            raise InputError("Give every tracer a catalog, or every tracer counts.")
+        if len({(tracer.catalog is None, tracer.counts is None) for tracer in self.tracers}) > 1:
+            raise InputError("Give every tracer a catalog, or every tracer counts, or none either.")
+        if self.survey.nz and any(tracer.photo_z for tracer in self.tracers):
+            raise InputError("Give nz in [survey] or each tracer's photo_z, not both.")
+        n_maps = self.weights.n_maps if self.weights else 0
+        if self.mocks.slopes and len(self.mocks.slopes) != n_maps:
+            raise InputError(f"Give one of the slopes in [mocks] for each of the {n_maps} maps.")
         return self
 
 
@@ -199,6 +251,8 @@ _SECTIONS: dict[str, type[Section]] = {
     "in [measure]": Measure,
     "in [covariance]": Covariance,
     "in [bao]": Bao,
+    "in [mocks]": Mocks,
+    "in [survey.box]": Box,
 }
 
 
@@ -220,6 +274,10 @@ def read_config(path: str | Path) -> Config:
         return Config.model_validate(settings, context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {_describe(error)}") from error
+
+
+def as_config(config: Config | str | Path) -> Config:
+    return config if isinstance(config, Config) else read_config(config)
 
 
 def _describe(error: ValidationError) -> str:

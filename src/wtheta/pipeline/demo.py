@@ -9,17 +9,16 @@ from wtheta import progress
 from wtheta.errors import InputError
 from wtheta.io.catalogs import write_catalog
 from wtheta.io.maps import write_map, write_mask
-from wtheta.mocks import Contamination, GalaxySampler, LognormalFields
-from wtheta.mocks.streams import Purpose, stream
-from wtheta.mocks.synthetic import box_footprint, photo_z_bin, property_maps
+from wtheta.mocks.synthetic import property_maps
+from wtheta.pipeline.config import Config
 from wtheta.pipeline.folder import RunFolder
 from wtheta.pipeline.run import OUTPUTS, RunResult, run_analysis
-from wtheta.sphere.pixels import DEG2_PER_SR
-from wtheta.survey import Tracer
-from wtheta.theory import PLANCK, angular_spectra, linear_theory
+from wtheta.pipeline.simulation import read_recipe
+from wtheta.theory import PLANCK, linear_theory
+from wtheta.theory.spectra import distributions
 
 SURVEY, CONFIG = "survey", "config.toml"
-_NSIDE = 1024
+_ANGLES = "lin:0.45deg:5.1deg:31"
 _GALAXIES_PER_DEG2 = 110
 _BINS = [(0.6, 0.7, 1.8), (0.7, 0.8, 1.8), (0.8, 0.9, 1.9), (0.9, 1.0, 2.0)]  # photo-z range, bias
 _PHOTO_Z_ERROR = 0.02
@@ -38,7 +37,7 @@ nz = "nz.txt"
 maps = [{maps}]
 
 [measure]
-bins = "lin:0.45deg:5.1deg:31"
+bins = "{bins}"
 
 [bao]
 """
@@ -70,8 +69,8 @@ def run_demo(out: str | Path, *, seed: int = 0) -> DemoResult:
         f"{stem}.fits" for stem in ("mask", *_SLOPES, *(f"galaxies{i}" for i in range(len(_BINS))))
     ]
     survey = RunFolder(Path(out) / SURVEY, [CONFIG, "nz.txt", *names], [])
-    with survey.drafts() as drafts, progress.task("Simulating a survey", 1 + len(_BINS)) as advance:
-        _simulate(drafts, seed, advance)
+    with survey.drafts() as drafts, progress.task("Simulating a survey"):
+        _simulate(drafts, seed)
         survey.publish(drafts, {"seed": seed, "cosmology": asdict(PLANCK), "slopes": _SLOPES})
     run = run_analysis(survey.path / CONFIG, out)
     assert run.bao is not None
@@ -79,35 +78,30 @@ def run_demo(out: str | Path, *, seed: int = 0) -> DemoResult:
     return DemoResult(run, alpha_true, _SLOPES)
 
 
-def _simulate(folder: Path, seed: int, advance: progress.Advance) -> None:
-    mask = box_footprint(
-        _NSIDE, (-70, 90), (-65, 0), holes=3000, hole_radius_arcmin=(3, 20), least_coverage=0.85
+def _simulate(folder: Path, seed: int) -> None:
+    box = {"nside": 1024, "ra_deg": (-70, 90), "dec_deg": (-65, 0), "least_coverage": 0.85}
+    tracer = {"density_per_arcmin2": _GALAXIES_PER_DEG2 / 3600, "photo_z_error": _PHOTO_Z_ERROR}
+    config = Config.model_validate(
+        {
+            "cosmology": PLANCK,
+            "survey": {"box": box | {"holes": 3000, "hole_radius_arcmin": (3, 20)}},
+            "tracers": [tracer | {"photo_z": bin_[:2], "bias": bin_[2]} for bin_ in _BINS],
+            "weights": {"simulated_maps": len(_SLOPES)},
+            "measure": {"bins": _ANGLES},
+            "mocks": {"seed": seed, "slopes": list(_SLOPES.values())},
+        }
     )
-    write_mask(folder / "mask.fits", mask)
-    systematics = np.zeros(len(mask))
-    for (name, slope), sky_map in zip(
-        _SLOPES.items(), property_maps(mask, len(_SLOPES)), strict=True
-    ):
+    mocks = read_recipe(config, contaminated=True).build()
+    write_mask(folder / "mask.fits", mocks.footprint)
+    for name, sky_map in zip(_SLOPES, property_maps(mocks.footprint, len(_SLOPES)), strict=True):
         write_map(folder / f"{name}.fits", sky_map)
-        systematics += slope * sky_map.on(mask)
-
-    nzs = [photo_z_bin(low, high, _PHOTO_Z_ERROR) for low, high, _ in _BINS]
-    z = np.arange(0.3, 1.4, 0.005)
+    for index, catalog in enumerate(mocks.catalogs(0)):
+        write_catalog(folder / f"galaxies{index}.fits", catalog)
+    z, nzs = np.arange(0.3, 1.4, 0.005), distributions(mocks.theory.tracers)
     columns = [z, *(np.interp(z, nz.z, nz.density, left=0, right=0) for nz in nzs)]
     np.savetxt(folder / "nz.txt", np.transpose(columns), "%.6g", header="z, then each bin's n(z)")
-
-    tracers = [Tracer(str(bin_), nz, bias=bin_[2]) for bin_, nz in zip(_BINS, nzs, strict=True)]
-    spectra = angular_spectra(PLANCK, tracers, LognormalFields.target_lmax(_NSIDE), nonlinear=True)
-    fields = LognormalFields.matching(spectra, mask, _NSIDE).draw(seed, 0)
-    sampler, contamination = GalaxySampler(mask, _NSIDE), Contamination(systematics)
-    advance(1)
-    for index, field in enumerate(fields):
-        rng = stream(seed, Purpose.CONTAMINATED, 0, index)
-        catalog = sampler.catalog(_GALAXIES_PER_DEG2 * DEG2_PER_SR, field, rng, contamination)
-        write_catalog(folder / f"galaxies{index}.fits", catalog)
-        advance(1)
-
     text = _CONFIG.format(
+        bins=_ANGLES,
         tracers="".join(_TRACER.format(*bin_, index=index) for index, bin_ in enumerate(_BINS)),
         maps=", ".join(f'"{name}.fits"' for name in _SLOPES),
     )

@@ -1,39 +1,20 @@
-"""Reading what a configuration names, and refusing what cannot work before any long step."""
+"""Reading, or making up, the parts of a survey that a configuration names."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from wtheta.bao import check_fit
 from wtheta.errors import InputError
 from wtheta.io.catalogs import read_catalog
 from wtheta.io.maps import read_counts, read_map, read_mask
 from wtheta.io.nz import read_nz
-from wtheta.io.source import parse_source, reading
-from wtheta.io.vectors_text import read_covariance
 from wtheta.measure.landy_szalay import tracer_pairs
-from wtheta.pipeline.config import Config, Weights
-from wtheta.survey import (
-    AngularBins,
-    Catalog,
-    CountMap,
-    CovarianceTerm,
-    DataVector,
-    Footprint,
-    SkyMap,
-    Tracer,
-)
+from wtheta.mocks import synthetic
+from wtheta.pipeline.config import Config, TracerSettings, Weights
+from wtheta.sphere.pixels import DEG2_PER_SR
+from wtheta.survey import AngularBins, Catalog, CountMap, DataVector, Footprint, SkyMap, Tracer
 from wtheta.weights import log_map
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """`layout` has the rows, names, n(z) and given covariance of the result to come, with w = 0."""
-
-    galaxies: Sequence[Catalog | CountMap]
-    coverage: Footprint | Catalog
-    layout: DataVector
 
 
 def sources(config: Config) -> list[str]:
@@ -41,47 +22,44 @@ def sources(config: Config) -> list[str]:
     survey, weights = config.survey, config.weights
     named = [survey.mask, survey.randoms, survey.nz, config.covariance.file]
     named += [tracer.catalog or tracer.counts for tracer in config.tracers]
-    return [
-        each for each in [*named, *(weights.maps + weights.log_maps if weights else [])] if each
-    ]
+    named += weights.maps + weights.log_maps if weights else []
+    return [each for each in named if each]
 
 
-def read_inputs(config: Config) -> Inputs:
-    for path in (parse_source(source).path for source in sources(config)):
-        with reading(path):
-            path.stat()
-    layout = _layout(config)
-    if config.bao and config.cosmology:
-        planned = layout
-        if config.covariance_kind == "jackknife":
-            stand_in = CovarianceTerm(
-                np.eye(len(layout)), config.measure.jackknife, "The jackknife"
-            )
-            planned = layout.with_covariance("jackknife", stand_in)
-        options = config.bao.options()
-        ranges = {key: options[key] for key in ("theta_range_deg", "bias_range_deg", "tomo_bins")}
-        check_fit(planned, config.cosmology, **ranges)
-    galaxies = [
-        read_counts(each.counts)
-        if each.counts
-        else read_catalog(str(each.catalog), weight=each.weight)
-        for each in config.tracers
-    ]
+def read_galaxies(tracer: TracerSettings) -> Catalog | CountMap:
+    if tracer.counts:
+        return read_counts(tracer.counts)
+    return read_catalog(str(tracer.catalog), weight=tracer.weight)
+
+
+def read_coverage(config: Config) -> Footprint | Catalog:
     survey = config.survey
+    if survey.box:
+        return synthetic.box_footprint(**survey.box.model_dump())
     if survey.mask:
-        return Inputs(galaxies, read_mask(survey.mask), layout)
-    return Inputs(galaxies, read_catalog(str(survey.randoms), weight=survey.randoms_weight), layout)
+        return read_mask(survey.mask)
+    if survey.randoms:
+        return read_catalog(survey.randoms, weight=survey.randoms_weight)
+    raise InputError("The configuration has no mask. Give one in [survey].")
 
 
-def property_maps(settings: Weights) -> Iterator[SkyMap]:
-    """The maps, then the logarithms of the log maps, read one at a time."""
+def property_maps(settings: Weights, footprint: Footprint) -> Iterator[SkyMap]:
+    """The maps, the logarithms of the log maps, then the simulated maps, one at a time."""
     yield from map(read_map, settings.maps)
     yield from (log_map(read_map(source)) for source in settings.log_maps)
+    if settings.simulated_maps:
+        yield from synthetic.property_maps(footprint, settings.simulated_maps)
 
 
-def _layout(config: Config) -> DataVector:
+def read_layout(config: Config) -> DataVector:
+    """The rows and the tracers of the result to come, with w = 0."""
     tracers = [
-        Tracer(each.name or f"bin {index}", bias=each.bias)
+        Tracer(
+            each.name or f"bin {index}",
+            synthetic.photo_z_bin(*each.photo_z, each.photo_z_error or 0) if each.photo_z else None,
+            each.density_per_arcmin2 and each.density_per_arcmin2 * 3600 * DEG2_PER_SR,
+            each.bias,
+        )
         for index, each in enumerate(config.tracers)
     ]
     if config.survey.nz:
@@ -92,12 +70,6 @@ def _layout(config: Config) -> DataVector:
                 f"{len(tracers)} [[tracers]]. Give one column for each, in their order."
             )
         tracers = [replace(tracer, nz=nz) for tracer, nz in zip(tracers, nzs, strict=True)]
-    bins, pairs = (
-        AngularBins.parse(config.measure.bins),
-        tracer_pairs(len(tracers), config.measure.cross),
-    )
-    layout = DataVector.from_blocks(tracers, pairs, bins, np.zeros((len(pairs), len(bins))))
-    if config.covariance.file:
-        term = read_covariance(config.covariance.file, config.covariance.mocks)
-        return layout.with_covariance("file", term)
-    return layout
+    bins = AngularBins.parse(config.measure.bins)
+    pairs = tracer_pairs(len(tracers), config.measure.cross)
+    return DataVector.from_blocks(tracers, pairs, bins, np.zeros((len(pairs), len(bins))))

@@ -14,9 +14,10 @@ from wtheta.io.source import parse_source
 from wtheta.io.vectors import write_data_vector
 from wtheta.io.weights import describe_fit, write_weights
 from wtheta.measure import Measurement, measure, measure_weightings
-from wtheta.pipeline.config import Bao, Config, Weights, read_config
+from wtheta.pipeline.config import Bao, Config, Weights, as_config
 from wtheta.pipeline.folder import RunFolder
-from wtheta.pipeline.inputs import Inputs, property_maps, read_inputs, sources
+from wtheta.pipeline.inputs import property_maps, sources
+from wtheta.pipeline.preflight import Inputs, read_inputs
 from wtheta.survey import AngularBins, Catalog, CountMap, DataVector, Footprint
 from wtheta.weights import WeightsFit, fit_samples, shared_footprint
 
@@ -46,8 +47,7 @@ class RunResult:
 
 def run_analysis(config: Config | str | Path, out: str | Path) -> RunResult:
     """Run every step that a configuration asks for, and write the results to the folder `out`."""
-    if not isinstance(config, Config):
-        config = read_config(config)
+    config = as_config(config)
     folder = RunFolder(Path(out), OUTPUTS, [parse_source(each).path for each in sources(config)])
     with folder.drafts() as drafts:
         result = _analyse(config, drafts)
@@ -84,7 +84,7 @@ def _fit_weights(
     config: Config, settings: Weights, galaxies: Sequence[Catalog | CountMap], mask: Footprint
 ) -> list[WeightsFit]:
     options = settings.model_dump(include={"method", "nside", "cut", "max_missing"})
-    maps = property_maps(settings)
+    maps = property_maps(settings, mask)
     return fit_samples(galaxies, mask, maps, min_overlap=config.survey.min_overlap, **options)
 
 

@@ -1,7 +1,7 @@
 """w(theta) for any set of redshift bins, with its covariance."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import Self
 
@@ -132,6 +132,11 @@ class DataVector:
 
     def __len__(self) -> int:
         return self.w.size
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """For workers: the read-only view of the covariances cannot be sent as it is."""
+        values = vars(self) | {"covariances": dict(self.covariances)}
+        return type(self), tuple(values[each.name] for each in fields(self))
 
     @property
     def tracer_pairs(self) -> list[tuple[int, int]]:

@@ -1,0 +1,54 @@
+"""Gathering a run's inputs, and refusing what cannot work before any long step."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wtheta.bao import check_fit
+from wtheta.io.source import parse_source, reading
+from wtheta.io.vectors_text import read_covariance
+from wtheta.pipeline.config import Config
+from wtheta.pipeline.inputs import read_coverage, read_galaxies, read_layout, sources
+from wtheta.pipeline.simulation import read_recipe
+from wtheta.survey import Catalog, CountMap, CovarianceTerm, DataVector, Footprint
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """`layout` has the rows, names, n(z) and given covariance of the result to come, with w = 0."""
+
+    galaxies: Sequence[Catalog | CountMap]
+    coverage: Footprint | Catalog
+    layout: DataVector
+
+
+def read_inputs(config: Config) -> Inputs:
+    """Tracers without data get those of the configuration's first mock."""
+    for path in (parse_source(source).path for source in sources(config)):
+        with reading(path):
+            path.stat()
+    layout = read_layout(config)
+    if config.covariance.file:
+        term = read_covariance(config.covariance.file, config.covariance.mocks)
+        layout = layout.with_covariance("file", term)
+    if config.bao and config.cosmology:
+        planned = layout
+        if config.covariance_kind == "jackknife":
+            stand_in = CovarianceTerm(
+                np.eye(len(layout)), config.measure.jackknife, "The jackknife"
+            )
+            planned = layout.with_covariance("jackknife", stand_in)
+        options = config.bao.options()
+        ranges = {key: options[key] for key in ("theta_range_deg", "bias_range_deg", "tomo_bins")}
+        check_fit(planned, config.cosmology, **ranges)
+    if config.tracers[0].has_data:
+        return Inputs(
+            [read_galaxies(each) for each in config.tracers], read_coverage(config), layout
+        )
+    mocks = read_recipe(config, contaminated=bool(config.mocks.slopes)).build()
+    logger.warning("The tracers name no catalog, so the galaxies are SIMULATED: they are mock 0.")
+    return Inputs(mocks.catalogs(0), mocks.footprint, layout)
