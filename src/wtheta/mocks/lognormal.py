@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from wtheta.arrays import Complexes, Floats, Ints
+from wtheta.arrays import Complexes, Floats
 from wtheta.errors import InputError
-from wtheta.mocks.streams import Purpose, stream
-from wtheta.sphere.harmonics import PixelTransform, alm_degrees
+from wtheta.mocks.streams import Purpose, complex_normal, stream
+from wtheta.sphere.harmonics import PixelTransform
 from wtheta.sphere.legendre import LegendreGrid, bin_averaged_legendre
 from wtheta.sphere.windows import pixel_spread, spread_window, steep_cut
 from wtheta.survey import AngularBins, Footprint
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 MAX_NSIDE = 4096
 # A repair may move a correlation function by this share of its value at zero separation.
 _MAX_REPAIR = 0.05
-_MATCHED_FROM, _BUMPS, _RIDGE = 8.0, 10, 1e-5
+_MATCHED_FROM, _BUMPS, _RIDGE = 8.0, 10, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,15 +128,15 @@ class LognormalFields:
 
     def draw(self, seed: int, realisation: int) -> Floats:
         """1 + delta in each cell, shape (n, cells)."""
-        degrees = alm_degrees(self.lmax)
+        size = (self.lmax + 1) * (self.lmax + 2) // 2
         rng = stream(seed, Purpose.FIELD, realisation)
-        noise = rng.standard_normal((len(self), 2 * degrees.size), np.float32).view(np.complex64)
+        noise = complex_normal(rng, len(self) * size).reshape(len(self), -1)
         variances = np.einsum("aal,l->a", self.gaussian, 2 * np.arange(self.lmax + 1) + 1) / (
             4 * np.pi
         )
         fields = np.empty((len(self), len(self.cells)), np.float32)
         for field, mixing, variance in zip(fields, self._mixing, variances, strict=True):
-            gaussian = self._transform.synthesise(_mix(mixing, noise, degrees))
+            gaussian = self._transform.synthesise(_mix(mixing, noise))
             np.exp(gaussian - np.float32(variance / 2), out=field)
         return fields
 
@@ -169,9 +169,9 @@ def _lognormal_correlations(grid: LegendreGrid, gaussian: Floats) -> Floats:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _mix(mixing: Floats, noise: Complexes, degrees: Ints) -> Complexes:
+def _mix(mixing: Floats, noise: Complexes) -> Complexes:
     """One field's harmonics, from noise whose real and imaginary parts have unit variance."""
-    alm, size = np.zeros(len(degrees), np.complex64), mixing.shape[1]
+    alm, size = np.zeros(noise.shape[1], np.complex64), mixing.shape[1]
     start = 0
     for m in range(size):
         stop = start + size - m
