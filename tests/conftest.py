@@ -28,6 +28,12 @@ def data():
     return Path(folder)
 
 
+@pytest.fixture
+def integrate_randoms(monkeypatch):
+    """Take the route of large random catalogs, also for a small one."""
+    monkeypatch.setattr("wtheta.measure.terms.Counted.seconds", lambda self: 100.0)
+
+
 @dataclass
 class CommandLine:
     capsys: pytest.CaptureFixture

@@ -7,7 +7,7 @@ import workloads
 from double_loop import cap, full_sky, landy_szalay, separations_deg
 
 from wtheta.errors import InputError
-from wtheta.measure import count_pairs, estimator, measure, measure_weightings
+from wtheta.measure import count_pairs, estimator, measure, measure_weightings, terms
 from wtheta.sphere.frames import rotate
 from wtheta.sphere.pixels import lon_lat_deg
 from wtheta.survey import AngularBins, Catalog, CountMap, Footprint
@@ -132,7 +132,7 @@ def test_a_long_job_is_announced_before_it_starts(monkeypatch, caplog):
     def stop(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(estimator.Counted, "compute", stop)
+    monkeypatch.setattr(terms.Counted, "compute", stop)
     monkeypatch.setattr(estimator, "thread_count", lambda: 1)
     rng = np.random.default_rng(8)
     galaxies, randoms = (cap(rng, n, 5.0) for n in (1000, 2_000_000))
@@ -158,7 +158,7 @@ def test_one_object_is_refused():
         measure(Catalog(np.array([1.0]), np.array([2.0])), full_sky(), BINS)
 
 
-def test_with_randoms_a_few_stray_galaxies_count_and_many_are_refused(caplog):
+def test_with_randoms_a_few_stray_galaxies_count_and_many_are_refused(caplog, integrate_randoms):
     rng = np.random.default_rng(9)
     inner, randoms = cap(rng, 3000, 3.0), cap(rng, 100_000, 3.0)
 

@@ -120,17 +120,61 @@ def test_poisson_points_scatter_about_zero_by_the_expected_shot_noise():
     assert np.std([result.w * np.sqrt(unmasked) for result in results]) > 1.3
 
 
-def test_randoms_by_the_fast_route_agree_with_their_literal_counts():
+def test_randoms_by_the_fast_route_agree_with_their_literal_counts(integrate_randoms):
     rng = np.random.default_rng(6)
     footprint, bins = holey_box(rng), AngularBins.parse("log:2arcmin:100arcmin:10")
     catalog, plain = (workloads.points(footprint, n, rng) for n in (3000, 150_000))
     randoms = Catalog(plain.lon_deg, plain.lat_deg, rng.uniform(0.5, 1.5, len(plain)))
     fast, literal = (measure(catalog, randoms, bins, literal=flag) for flag in (False, True))
+    assert fast.npairs_rr is None
     exact = measure(catalog, footprint, bins)
     noise = np.sqrt(2 * 3000 / 150_000)
     assert np.std((fast.w - literal.w) / exact.shot_sigma) < noise
     assert np.abs((fast.w - exact.w) / exact.shot_sigma).max() < 3.5 * noise
     assert fast.vector.area_deg2 == pytest.approx(footprint.area_deg2, rel=0.05)
+
+
+@pytest.mark.parametrize("spoil", ["rounded", "pixel centres", "repeated"])
+def test_repeated_positions_among_the_randoms_are_not_structure(spoil, integrate_randoms):
+    rng = np.random.default_rng(8)
+    pixels = workloads.box(256, (0, 10), (0, 10))
+    footprint, bins = (
+        Footprint(256, pixels, np.ones(pixels.size)),
+        AngularBins.parse("lin:0.2deg:2deg:6"),
+    )
+    catalog, randoms = (workloads.points(footprint, n, rng) for n in (3000, 300_000))
+    lon, lat = randoms.lon_deg, randoms.lat_deg
+    spoiled = {
+        "rounded": (lon.round(3), lat.round(3)),
+        "pixel centres": healpy.pix2ang(
+            4096, healpy.ang2pix(4096, lon, lat, lonlat=True), lonlat=True
+        ),
+        "repeated": (np.append(lon, lon[:1500]), np.append(lat, lat[:1500])),
+    }[spoil]
+    result, exact = (measure(catalog, mask, bins) for mask in (Catalog(*spoiled), footprint))
+    assert result.vector.area_deg2 == pytest.approx(footprint.area_deg2, rel=0.05)
+    assert np.abs((result.w - exact.w) / exact.shot_sigma).max() < 0.5
+
+
+def test_a_catalog_among_its_own_randoms_is_counted(integrate_randoms):
+    catalog = workloads.points(holey_box(np.random.default_rng(9)), 3000, np.random.default_rng(9))
+    result = measure(catalog, catalog, AngularBins.parse("log:0.01deg:1deg:5"))
+    np.testing.assert_allclose(result.w, 2 / 3000, atol=1e-9)
+
+
+def test_bins_far_wider_than_a_small_field():
+    pixels = workloads.box(1024, (0, 2), (0, 2))
+    footprint = Footprint(1024, pixels, np.ones(pixels.size))
+    catalog = workloads.points(footprint, 3000, np.random.default_rng(10))
+    halves = measure(catalog, footprint, AngularBins.parse("lin:0deg:180deg:2"))
+    np.testing.assert_allclose(halves.w, [0, np.nan], atol=1e-4)
+    wide, near = (
+        measure(catalog, footprint, AngularBins.parse(spec), jackknife=20)
+        for spec in ("lin:0deg:180deg:180", "lin:0deg:2deg:2")
+    )
+    assert np.abs((wide.w[:2] - near.w) / near.shot_sigma).max() < 0.05
+    assert np.isnan(wide.w[3:]).all()
+    assert np.isnan(measure(catalog, footprint, AngularBins.parse("lin:20deg:30deg:2")).w).all()
 
 
 class TestStore:

@@ -127,11 +127,9 @@ def test_bad_input_gives_one_message_and_no_file(cli, survey, tmp_path):
 def test_mr19_equals_the_published_counts(cli, data):
     out = cli.json(
         *("measure", data / "mr19/galaxies.fits", "--randoms", data / "mr19/randoms.fits"),
-        *("--bins", "log:0.01deg:10deg:20"),
+        *("--bins", "log:0.01deg:10deg:20", "--literal"),
     )
     assert [2 * n for n in out["npairs"]] == np.loadtxt(data / "mr19/Mr19_mock_wtheta.DD")[
         :, 0
     ].tolist()
-    # Corrfunc's DR has the randoms' own noise, which the integral largely lacks.
-    counted = np.loadtxt(data / "mr19/Mr19_mock_wtheta.DR")[:, 0]
-    assert np.abs((np.array(out["dr"]) * 84_383 * 909_344 - counted) / np.sqrt(counted)).max() < 4
+    assert out["npairs_dr"] == [np.loadtxt(data / "mr19/Mr19_mock_wtheta.DR")[:, 0].tolist()]

@@ -7,8 +7,8 @@ from scipy import stats
 
 from wtheta.errors import InputError
 from wtheta.mocks import Contamination, GalaxySampler, LognormalFields
-from wtheta.sphere.legendre import LegendreGrid
-from wtheta.survey import Footprint
+from wtheta.sphere.legendre import LegendreGrid, bin_averaged_legendre
+from wtheta.survey import AngularBins, Footprint
 
 ELL = np.arange(6 * 32 + 1)
 SPECTRUM = 3e-3 * np.exp(-ELL / 12)
@@ -33,8 +33,13 @@ def test_fields_have_the_target_spectra_and_a_lognormal_distribution():
     ]
     for a, b in [(0, 0), (0, 1), (1, 1)]:
         measured = np.mean([healpy.anafast(m[a], m[b], lmax=29, iter=0) for m in maps], axis=0)
-        ratios = (measured / spectra(0.6)[a, b, :30]).reshape(3, 10)
+        ratios = (measured / fields.spectra[a, b, :30]).reshape(3, 10)
         np.testing.assert_allclose(ratios[1:].mean(axis=1), 1, atol=0.035)
+    bins, weights = AngularBins.parse("lin:8deg:40deg:8"), (2 * ELL + 1) / (4 * np.pi)
+    target = bin_averaged_legendre(bins.edges_rad[:-1], bins.edges_rad[1:], ELL[-1]) @ (
+        weights * SPECTRUM
+    )
+    np.testing.assert_allclose(fields.expected_w([(0, 0)], bins), target, atol=2e-3 * target[0])
     assert draws.mean() == pytest.approx(1, abs=0.004)
     assert abs(stats.skew(np.log(draws[:, 0]), axis=None)) < 0.03
     assert stats.skew(draws[:, 0], axis=None) > 0.6

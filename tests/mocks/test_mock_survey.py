@@ -50,8 +50,9 @@ def test_the_pixel_route_has_the_mean_and_covariance_of_exact_counts(footprint, 
     assert chi2_per_point(300)[0] > 1.5
 
 
-@pytest.mark.parametrize("nside", [128, 1024])
+@pytest.mark.parametrize("nside", [512, 1024])
 def test_the_fields_match_the_theory_from_a_few_cells_on(footprint, nside):
+    """At these resolutions the multipoles reach past the BAO wiggles."""
     top = 40 * nside
     spectra = angular_spectra(PLANCK, TRACERS, top, nonlinear=True)
     fields = LognormalFields.matching(spectra, footprint, nside)
@@ -84,7 +85,7 @@ def test_fields_agree_with_glass():
     gaussian = glass.solve_gaussian_spectra(
         kinds, [target[a, b, : lmax + 1] for a, b in [(0, 0), (1, 1), (0, 1)]]
     )
-    gaussian = glass.regularized_spectra(gaussian, method="clip")
+    gaussian = [each[:34] for each in gaussian]  # Beyond, they are slight and dip below zero.
     rng = np.random.default_rng(0)
 
     def statistics(a, b):

@@ -219,10 +219,10 @@ def test_a_users_vectors_are_taken_in_the_order_of_their_numbers(cli, reference)
 
 def test_run_analyses_the_first_mock_where_there_are_no_catalogs(cli):
     out = cli.json("run", "config.toml", "--out", "run")
+    assert sum(fit["chi2_null"] for fit in out["weights"]) > 18.5  # The 0.1% point for 4.
     for fit in out["weights"]:
         error = np.subtract(fit["slope"], [0.1, -0.05])
         assert error @ np.linalg.solve(fit["slope_covariance"], error) < 14
-        assert fit["chi2_null"] > 20
 
 
 @pytest.mark.parametrize(

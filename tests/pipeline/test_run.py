@@ -117,7 +117,10 @@ def test_a_run_removes_the_contamination_and_agrees_with_the_single_commands(
 
 
 def test_count_maps_go_the_same_way(cli, configure, files):
-    cli.json(*configure(('catalog = "galaxies', 'counts = "counts')))
+    counts = 'catalog = "galaxies', 'counts = "counts'
+    assert "counts at nside 512 or more" in cli.refusal(*configure(counts))
+    cli.json(*configure(counts, ("[bao]", "")))
+    assert "pixels are 0.23 deg" in cli.refusal("bao", "out/wtheta.json", "--cosmology", "planck")
     vector, raw = (read_data_vector(f"out/{name}.json") for name in ("wtheta", "wtheta-raw"))
     sigma = np.sqrt(np.diag(vector.covariance))
     assert np.std((vector.w - files[1]) / sigma) < 0.6

@@ -15,13 +15,19 @@ from wtheta.theory import Cosmology, Damping, build_templates
 
 logger = logging.getLogger(__name__)
 
+BIAS_RANGE_DEG = (0.5, 2.5)
 MIN_BIAS, MAX_BIAS = 0.05, 20.0
 _FIRST_GUESS, _TOLERANCE, _MAX_ITERATIONS = 1.5, 1e-3, 20
 
 
 def bias_rows(vector: DataVector, range_deg: tuple[float, float]) -> Bools:
     """The auto-correlations inside a range, of which every tracer must have some."""
-    rows = vector.inside(*range_deg) & (vector.pairs[:, 0] == vector.pairs[:, 1])
+    is_auto = vector.pairs[:, 0] == vector.pairs[:, 1]
+    rows = vector.inside(*range_deg) & is_auto
+    if range_deg == BIAS_RANGE_DEG and is_auto.any() and vector.theta_deg.min() >= range_deg[1]:
+        # A nearby sample's data start beyond the usual range, as its BAO peak lies further out.
+        rows = is_auto & (vector.theta_deg <= np.quantile(vector.theta_deg[is_auto], 1 / 3))
+        logger.info("The biases are fitted up to %.3g deg.", vector.theta_deg[rows].max())
     for index, tracer in enumerate(vector.tracers):
         if index not in vector.pairs[rows, 0]:
             raise InputError(
@@ -59,7 +65,7 @@ def attach_gaussian_covariance(
     cosmology: Cosmology,
     *,
     damping: Damping = "auto",
-    bias_range_deg: tuple[float, float] = (0.5, 2.5),
+    bias_range_deg: tuple[float, float] = BIAS_RANGE_DEG,
 ) -> DataVector:
     """The vector with fitted biases, and their Gaussian covariance for all of its rows."""
     used = vector.select(bias_rows(vector, bias_range_deg))

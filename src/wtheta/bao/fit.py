@@ -7,11 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from wtheta.arrays import Bools, Floats, Ints, frozen
-from wtheta.bao.bias import MIN_BIAS, bias_rows, fit_biases, with_gaussian_covariance
+from wtheta.bao.bias import (
+    BIAS_RANGE_DEG,
+    MIN_BIAS,
+    bias_rows,
+    fit_biases,
+    with_gaussian_covariance,
+)
 from wtheta.bao.estimators import ESTIMATORS, maximum_likelihood
 from wtheta.bao.likelihood import BROADBAND_TERMS, LinearModel
 from wtheta.bao.result import BaoFit
-from wtheta.bao.selection import check_finite, check_peaks, check_row_counts, choose_tracers
+from wtheta.bao.selection import (
+    check_finite,
+    check_peaks,
+    check_pixels,
+    check_row_counts,
+    choose_tracers,
+)
 from wtheta.covariance import Precision, invert_covariance
 from wtheta.covariance.gaussian import bin_edges_deg
 from wtheta.errors import InputError
@@ -34,7 +46,7 @@ def fit_bao(
     tomo_bins: Sequence[int] | None = None,
     damping: Damping = "auto",
     amplitude_prior: float | None = 0.4,
-    bias_range_deg: tuple[float, float] = (0.5, 2.5),
+    bias_range_deg: tuple[float, float] = BIAS_RANGE_DEG,
     estimator: str = "mle",
     wiggles: bool = True,
 ) -> BaoFit:
@@ -99,6 +111,7 @@ def _choose_rows(
     vector, rows = choose_tracers(vector, tomo_bins)
     inside = vector.inside(*theta_range_deg)
     check_peaks(vector, inside, linear_theory(cosmology), ALPHA_RANGE)
+    check_pixels(vector, inside)
     check_row_counts(vector, inside, BROADBAND_TERMS + 3)
     return vector, rows, inside, bias_rows(vector, bias_range_deg)
 

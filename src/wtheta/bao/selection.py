@@ -8,6 +8,7 @@ import numpy as np
 
 from wtheta.arrays import Bools, Ints
 from wtheta.errors import InputError
+from wtheta.sphere.pixels import nside_at_least, pixel_width_deg
 from wtheta.survey import DataVector
 from wtheta.theory import LinearTheory
 from wtheta.theory.spectra import distributions
@@ -49,6 +50,18 @@ def check_row_counts(vector: DataVector, inside: Bools, fewest: int) -> None:
                 f"{_name(vector, *pair)} has {count} points in the range of the fit, which needs "
                 f"{fewest}. Widen the range (--theta-range), or measure in narrower bins."
             )
+
+
+def check_pixels(vector: DataVector, inside: Bools) -> None:
+    """Refuse count maps so coarse that their pixels' lattice shows in the bins."""
+    if vector.pixel_deg is None or vector.edges_deg is None or not inside.any():
+        return
+    if (width := np.diff(vector.edges_deg[inside]).min()) < 2 * vector.pixel_deg:
+        raise InputError(
+            f"The count maps' pixels are {vector.pixel_deg:.2g} deg wide, and a BAO fit in bins of "
+            f"{width:.2g} deg needs them half as wide as that. Give catalogs, or counts at nside "
+            f"{nside_at_least(2 * pixel_width_deg(1) / width)} or more."
+        )
 
 
 def check_peaks(

@@ -37,6 +37,7 @@ def write_data_vector(
         "edges_deg": vector.edges_deg,
         "area_deg2": vector.area_deg2,
         "window": vector.window,
+        "pixel_deg": vector.pixel_deg,
         "covariances": {
             key: {"name": term.name, "n_samples": term.n_samples, "matrix": term.matrix}
             for key, term in vector.covariances.items()
@@ -116,4 +117,5 @@ def _vector(document: Mapping[str, Any]) -> DataVector:
         },
         document["area_deg2"],
         document["window"],
+        document["pixel_deg"],
     )

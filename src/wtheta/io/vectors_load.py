@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 _ARCMIN2_PER_SR = (60 * np.degrees(1)) ** 2
 _AREA_TOLERANCE = 0.01
+_NUMBER = r"\d+(?:\.\d+)?"
 # Rubin's deepest samples have about 50 galaxies per square arcminute.
 _MAX_DENSITY_PER_ARCMIN2 = 100
 
@@ -63,8 +64,8 @@ def _check_order(paths: Sequence[Path]) -> None:
     names = [str(path) for path in paths]
     if not names or len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"The data files are {names}. Give each redshift bin's file once.")
-    shapes = {re.sub(r"\d+", "#", name) for name in names}
-    numbers = [[int(digits) for digits in re.findall(r"\d+", name)] for name in names]
+    shapes = {re.sub(_NUMBER, "#", name) for name in names}
+    numbers = [[float(digits) for digits in re.findall(_NUMBER, name)] for name in names]
     # A shell lists bin10 before bin2, and before bin1 too in locales that ignore punctuation.
     as_listed = names in (sorted(names), sorted(names, key=lambda name: re.sub(r"[\W_]", "", name)))
     if len(shapes) == 1 and as_listed and numbers != sorted(numbers):
@@ -96,6 +97,7 @@ def _joined(vectors: Sequence[DataVector]) -> DataVector:
         np.concatenate(edges) if len(edges) == len(vectors) else None,
         area_deg2=float(areas.mean()) if one_area else None,
         window=vectors[0].window,
+        pixel_deg=max(vector.pixel_deg or 0 for vector in vectors) or None,
     )
 
 

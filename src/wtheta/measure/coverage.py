@@ -79,6 +79,12 @@ class Coverage:
         fate = "count as clustering, since no random lies near them"
         return np.ones_like(confirm_overlap(catalog, outline, min_overlap=least, fate=fate))
 
+    def holds(self, vectors: Floats) -> bool:
+        """Whether most of these positions are among the randoms' own, to 2 arcsec."""
+        nside, pixels, _ = self.cells
+        sample = vectors[:: max(1, len(vectors) // 100)]
+        return bool(hp.locate(pixels, hp.pixels_of(nside, sample))[1].mean() > 0.5)
+
     def cells_at(self, nside: int) -> tuple[Ints, Floats, Floats]:
         """The covered pixels at `nside`, their weights, and the randoms' squared weights."""
         if isinstance(self.source, Footprint):
@@ -120,12 +126,14 @@ class Coverage:
     def _variances(self) -> Floats:
         """The integral of the normalised coverage squared: its mean's part, then each level's."""
         nside, pixels, weights = self.cells
-        pairs, counts = _pairs_in_cells(pixels, weights, nside.bit_length(), not self.is_mask)
+        pairs, counts = _pairs_in_cells(pixels, weights, nside.bit_length())
+        if not self.is_mask:  # Self pairs are not structure, nor are repeated positions.
+            pairs, counts = pairs - pairs[-1], counts - counts[-1]
         scale = (
             1 / hp.pixel_area_sr(1) * 4.0 ** np.arange(pairs.size) / weights.sum(dtype=float) ** 2
         )
         squares = np.append(1 / (4 * np.pi), pairs * scale)
-        steps = np.maximum(np.diff(squares), 0)
+        steps = np.diff(np.maximum.accumulate(squares))
         if not self.is_mask:
             # A step within the randoms' own noise is not structure.
             error = np.maximum.accumulate(squares[1:]) * np.sqrt(2 / np.maximum(counts, 1))
@@ -134,15 +142,11 @@ class Coverage:
 
 
 @njit(cache=True, nogil=True)
-def _pairs_in_cells(
-    pixels: Ints, weights: Floats, orders: int, distinct: bool
-) -> tuple[Floats, Floats]:
+def _pairs_in_cells(pixels: Ints, weights: Floats, orders: int) -> tuple[Floats, Floats]:
     """For nside 1, 2, 4, ...: the weight and the number of ordered pairs that share a pixel."""
     pairs, counts = np.zeros(orders), np.zeros(orders)
     mass, number = np.zeros(orders), np.zeros(orders)
-    own = 0.0
     for i in range(len(pixels)):
-        own += np.float64(weights[i]) ** 2
         mass[orders - 1] += weights[i]
         number[orders - 1] += 1
         changed = pixels[i] ^ pixels[i + 1] if i + 1 < len(pixels) else 1 << 62
@@ -156,6 +160,4 @@ def _pairs_in_cells(
             mass[order] = number[order] = 0
             changed >>= 2
             order -= 1
-    if distinct:
-        return pairs - own, counts - len(pixels)
     return pairs, counts

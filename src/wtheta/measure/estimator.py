@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
@@ -15,7 +16,7 @@ from wtheta.measure.pairs import WEIGHTS_PER_PASS, PairCounts, count_forests, pa
 from wtheta.measure.patches import Patches
 from wtheta.measure.result import Jackknife, Measurement
 from wtheta.measure.samples import Sample, from_catalogs, from_count_maps
-from wtheta.measure.terms import Counted, Integrated, Patched, ReferenceTerms
+from wtheta.measure.terms import Patched, ReferenceTerms, choose_route
 from wtheta.sphere import pixels as hp
 from wtheta.survey import AngularBins, Catalog, CountMap, CovarianceTerm, Footprint
 from wtheta.threads import serial_blas, thread_count
@@ -47,7 +48,7 @@ def measure(
     jackknife: a number of equal-area patches, for a joint covariance.
     cross_patch: "match" weights the pairs that cross patches as Mohammad and Percival do;
         "remove" drops them with either patch, as a literal delete-one does.
-    literal: count the pairs with the randoms, instead of integrating over them.
+    literal: count the pairs with the randoms even where integrating over them is faster.
     min_overlap: the least share of a catalog that must lie inside the mask.
     """
     sets = [galaxies] if isinstance(galaxies, Galaxies) else list(galaxies)
@@ -70,12 +71,13 @@ def measure(
     if not isinstance(mask, Footprint):
         raise InputError(f"{maps[0].name} is a count map, which needs a mask, not randoms.")
     samples, coverage = from_count_maps(maps, mask, min_overlap)
-    pixel_deg = np.degrees(np.sqrt(hp.pixel_area_sr(maps[0].nside)))
+    pixel_deg = hp.pixel_width_deg(maps[0].nside)
     if bins.edges_deg[0] < 2 * pixel_deg:
         logger.warning(
             "The pixels are %.2g deg wide, and blur w(theta) below twice that.", pixel_deg
         )
-    return _estimate(samples, coverage, bins, cross, jackknife, cross_patch, literal=True)[0]
+    (result,) = _estimate(samples, coverage, bins, cross, jackknife, cross_patch, literal=True)
+    return replace(result, vector=replace(result.vector, pixel_deg=pixel_deg))
 
 
 def measure_weightings(
@@ -132,7 +134,7 @@ def _estimate(
         if jackknife and min(np.count_nonzero(totals.weights) for totals in each.totals) < 2:
             raise InputError(f"{each.sample.name} lies in a single jackknife patch. Ask for more.")
     pairs = tracer_pairs(len(samples), cross)
-    route = (Counted if literal else Integrated)(coverage, patched, patches, edges)
+    route = choose_route(coverage, patched, patches, edges, literal)
     _announce_if_slow(
         route.seconds()
         + sum(

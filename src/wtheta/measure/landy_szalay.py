@@ -13,6 +13,8 @@ from wtheta.survey import AngularBins, DataVector, Tracer
 
 # Where less than this share of a typical ring lies in the mask, the integrated RR is mostly error.
 _LEAST_RING_SHARE = 2e-4
+# This share of all pairs is enough, however large the ring.
+_ALWAYS_RESOLVED = 1e-3
 
 
 def landy_szalay(dd: Floats, dr: Floats, rr: Floats) -> Floats:
@@ -23,7 +25,7 @@ def landy_szalay(dd: Floats, dr: Floats, rr: Floats) -> Floats:
 def resolved_rr(rr: Floats, coverage: Coverage, bins: AngularBins) -> Floats:
     """An integrated RR, with NaN in the bins that hold no pairs of the coverage to speak of."""
     floor = _LEAST_RING_SHARE * np.diff(cap_areas_sr(bins.edges_rad)) / coverage.area_sr
-    return np.where(rr > floor, rr, np.nan)
+    return np.where(rr > np.minimum(floor, _ALWAYS_RESOLVED), rr, np.nan)
 
 
 def tracer_pairs(n_tracers: int, cross: bool) -> list[tuple[int, int]]:

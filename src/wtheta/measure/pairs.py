@@ -121,4 +121,5 @@ def pair_seconds(n_a: int, n_b: int, area_sr: float, edges_rad: Floats, auto: bo
     """A rough CPU time for `count_forests`: that of points against leaves that edges cross."""
     leaf_diameter = 1.4 * np.sqrt(LANES * area_sr / n_a)
     share_crossed = np.minimum(2 * np.pi * np.sin(edges_rad) * leaf_diameter / area_sr, 0.25).sum()
-    return 6e-9 * n_a / LANES * n_b * share_crossed / (2 if auto else 1)
+    trees = 4e-7 * (n_a + (0 if auto else n_b))
+    return trees + 6e-9 * n_a / LANES * n_b * share_crossed / (2 if auto else 1)

@@ -1,5 +1,6 @@
 """The DR and RR terms of Landy-Szalay, split by patch: integrated, or counted pair by pair."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,12 @@ from wtheta.measure.patches import Patches
 from wtheta.measure.resolution import Band, band_seconds, plan_bands
 from wtheta.measure.samples import Sample, reference_sample
 from wtheta.measure.tree import Forest
+from wtheta.sphere.pixels import grid, pixel_centres
+
+logger = logging.getLogger(__name__)
+
+# Randoms that take no longer than this are counted, which leaves nothing to approximate.
+_QUICK_SECONDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +84,29 @@ class Integrated:
         return max(float(each.sample.effective_number.max()) for each in self.samples)
 
     @cached_property
+    def _edges(self) -> Floats:
+        """The edges up to the survey's diameter. The bins beyond hold no pair."""
+        outline = self.coverage.outline
+        points = [pixel_centres(outline.nside, outline.pixels[:: max(1, len(outline) // 50_000)])]
+        points += [
+            each.sample.vectors[:: max(1, len(each.sample) // 50_000)] for each in self.samples
+        ]
+        middle = points[0].mean(axis=0) + 1e-9
+        nearest = min(float((each @ middle).min()) for each in points) / np.linalg.norm(middle)
+        radius = np.arccos(np.clip(nearest, -1, 1)) + grid(outline.nside).max_pixrad()
+        # The margin is for the points that were passed over, and for the bands' smoothing.
+        count = max(1, int(np.searchsorted(self.edges_rad, 2.4 * radius)))
+        edges = self.edges_rad[: count + 1].copy()
+        if count < self.edges_rad.size:
+            edges[-1] = min(edges[-1], max(3 * radius, 1.2 * edges[-2]))
+        return edges
+
+    @cached_property
     def _plans(self) -> list[tuple[Patches, list[Band]]]:
         """The totals have a plan of their own, so that w does not depend on the patches."""
         divisions = [Patches.whole(), *([self.patches] if len(self.patches) > 1 else [])]
         return [
-            (each, plan_bands(self.coverage, self.edges_rad, self._number, len(each)))
+            (each, plan_bands(self.coverage, self._edges, self._number, len(each)))
             for each in divisions
         ]
 
@@ -103,8 +128,9 @@ class Integrated:
             for each in self.samples
             for weights in each.sample.weights.T
         ]
+        beyond = [(0, 0)] * 3 + [(0, self.edges_rad.size - self._edges.size)]
         terms = [
-            mask_terms(self.coverage, galaxies, self.edges_rad, bands, patches)
+            np.pad(mask_terms(self.coverage, galaxies, self._edges, bands, patches), beyond)
             for patches, bands in self._plans
         ]
         sums = [
@@ -173,3 +199,23 @@ class Counted:
         )
         entry.save()
         return counts
+
+
+def choose_route(
+    coverage: Coverage,
+    samples: Sequence[Patched],
+    patches: Patches,
+    edges_rad: Floats,
+    literal: bool,
+) -> Counted | Integrated:
+    """A mask is integrated over. So are randoms, unless counting them is quick or is asked for."""
+    counted = Counted(coverage, samples, patches, edges_rad)
+    integrated = Integrated(coverage, samples, patches, edges_rad)
+    if literal or coverage.is_mask:
+        return counted if literal else integrated
+    # An integral would smear the pairs of a galaxy with its own copy into the first bins.
+    overlap = any(coverage.holds(each.sample.vectors) for each in samples)
+    if overlap or counted.seconds() < _QUICK_SECONDS or counted.seconds() < integrated.seconds():
+        return counted
+    logger.info("Integrating over the randoms. --literal counts their pairs instead.")
+    return integrated

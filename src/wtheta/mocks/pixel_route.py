@@ -15,7 +15,7 @@ from wtheta.covariance import gaussian_matrix
 from wtheta.mocks.lognormal import LognormalFields
 from wtheta.sphere.harmonics import PixelTransform, cross_spectrum
 from wtheta.sphere.legendre import bin_averaged_legendre
-from wtheta.sphere.pixels import pixel_area_sr
+from wtheta.sphere.pixels import pixel_width_deg
 from wtheta.sphere.windows import steep_cut
 from wtheta.survey import AngularBins, DataVector
 
@@ -54,8 +54,8 @@ class PixelRoute:
 
     @staticmethod
     def resolves(nside: int, bins: AngularBins) -> bool:
-        """Whether the bins are wide enough of the cells."""
-        return bool(bins.edges_rad[0] >= _LEAST_CELLS * np.sqrt(pixel_area_sr(nside)))
+        """Whether the bins start far enough beyond the cells' size."""
+        return bool(bins.edges_deg[0] >= _LEAST_CELLS * pixel_width_deg(nside))
 
     @property
     def is_valid(self) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from wtheta.io.vectors_text import read_covariance
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.inputs import read_coverage, read_galaxies, read_layout, sources
 from wtheta.pipeline.simulation import read_recipe
+from wtheta.sphere.pixels import pixel_width_deg
 from wtheta.survey import Catalog, CountMap, CovarianceTerm, DataVector, Footprint
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,9 @@ def read_inputs(config: Config) -> Inputs:
     if config.covariance.file:
         term = read_covariance(config.covariance.file, config.covariance.mocks)
         layout = layout.with_covariance("file", term)
+    galaxies = [read_galaxies(each) for each in config.tracers if each.has_data]
+    if galaxies and isinstance(galaxies[0], CountMap):
+        layout = replace(layout, pixel_deg=pixel_width_deg(galaxies[0].nside))
     if config.bao and config.cosmology:
         planned = layout
         if config.covariance_kind == "jackknife":
@@ -45,10 +49,8 @@ def read_inputs(config: Config) -> Inputs:
         options = config.bao.options()
         ranges = {key: options[key] for key in ("theta_range_deg", "bias_range_deg", "tomo_bins")}
         check_fit(planned, config.cosmology, **ranges)
-    if config.tracers[0].has_data:
-        return Inputs(
-            [read_galaxies(each) for each in config.tracers], read_coverage(config), layout
-        )
+    if galaxies:
+        return Inputs(galaxies, read_coverage(config), layout)
     mocks = read_recipe(config, contaminated=bool(config.mocks.slopes)).build()
     logger.warning("The tracers name no catalog, so the galaxies are SIMULATED: they are mock 0.")
     return Inputs(mocks.catalogs(0), mocks.footprint, layout)

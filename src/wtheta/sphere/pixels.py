@@ -33,6 +33,11 @@ def pixel_area_sr(nside: int) -> float:
     return np.pi / (3 * float(nside) ** 2)
 
 
+def pixel_width_deg(nside: int) -> float:
+    """The root of a pixel's area."""
+    return float(np.degrees(np.sqrt(pixel_area_sr(nside))))
+
+
 def nside_at_least(value: float) -> int:
     """The smallest power of two that is not below `value`."""
     return 1 << max(0, int(np.ceil(np.log2(max(value, 1)))))

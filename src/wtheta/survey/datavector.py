@@ -58,6 +58,7 @@ class DataVector:
     covariances: named terms, whose sum is the covariance.
     area_deg2: the footprint's area, where it is known.
     window: for a harmonic estimate, the weight of each multipole from 0. None for pair counts.
+    pixel_deg: for an estimate from count maps, the width of their pixels.
     """
 
     tracers: Sequence[Tracer]
@@ -68,6 +69,7 @@ class DataVector:
     covariances: Mapping[str, CovarianceTerm] = field(default_factory=dict)
     area_deg2: float | None = None
     window: Floats | None = None
+    pixel_deg: float | None = None
 
     def __post_init__(self) -> None:
         w, theta, pairs = frozen(self.w), frozen(self.theta_deg), np.asarray(self.pairs)
