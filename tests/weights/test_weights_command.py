@@ -8,6 +8,7 @@ import pytest
 from astropy.table import Table
 from weights_simulation import Survey, catalog_of, pixel_correlation
 
+from wtheta.io.atomic import atomic_file
 from wtheta.io.maps import read_counts, read_map, read_mask
 
 SURVEY = Survey(nside=32, area_deg2=3000, per_deg2=10, clustering=3e-6, n_maps=2)
@@ -35,7 +36,8 @@ def test_the_folder_holds_matching_weights_mask_model_and_catalog(cli, files, tm
     names = {"catalog.fits", "mask.fits", "model.json", "weights.fits"}
     assert {path.name for path in out.iterdir()} == names
     model = json.loads((out / "model.json").read_text())
-    assert model == {"format": "wtheta-weights", "version": 1} | result
+    assert model.items() >= ({"format": "wtheta-weights", "format_version": 1} | result).items()
+    assert set(model["files"]) == names - {"model.json"}
     assert abs(result["slope"][0] - 0.07) < 3.5 * result["slope_covariance"][0][0] ** 0.5
     assert result["missing_area_deg2"][0] == 0 < result["missing_area_deg2"][1]
     lost = result["cut_area_deg2"] + result["missing_area_deg2"][1]
@@ -88,16 +90,39 @@ def test_bad_input_leaves_no_output(cli, files, tmp_path, position, argument, me
 
 def test_other_files_are_never_replaced(cli, files, tmp_path):
     before = (tmp_path / "mask.fits").read_bytes()
-    assert "would replace the input" in cli.refusal(*files, "--out", ".")
+    assert "not as an earlier run left it" in cli.refusal(*files, "--out", ".")
     assert (tmp_path / "mask.fits").read_bytes() == before
     (tmp_path / "out").mkdir()
     (tmp_path / "out/catalog.fits").write_text("mine")
-    assert "not from an earlier fit" in cli.refusal(*files, "--out", "out")
+    assert "not as an earlier run left it" in cli.refusal(*files, "--out", "out")
+
+
+@pytest.mark.parametrize("name", ["counts.fits", "mask.fits", "catalog.fits"])
+def test_a_file_added_or_edited_after_a_fit_is_kept(cli, files, tmp_path, name):
+    cli.json(*files, "--out", "out")
+    (tmp_path / "out" / name).write_text("mine")
+    assert name in cli.refusal(*files, "--out", "out")
+    assert (tmp_path / "out" / name).read_text() == "mine"
+
+
+def test_an_earlier_fit_is_kept_if_it_is_an_input(cli, files):
+    cli.json(*files, "--out", "out")
+    files[3] = "out/mask.fits"
+    assert "would replace its input" in cli.refusal(*files, "--out", "out")
+
+
+def test_slopes_are_given_although_the_cut_leaves_nothing(cli, files, tmp_path):
+    result = cli.json(*files, "--cut", 1e-12)
+    assert result["slope"] == cli.json(*files)["slope"]
+    assert (result["area_deg2"], result["weight_range"]) == (0, None)
+    assert "leaves nothing" in cli.refusal(*files, "--cut", 1e-12, "--out", "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_failed_write_keeps_the_earlier_fit(cli, files, tmp_path, monkeypatch):
     def full_disk(*arguments):
-        raise OSError(28, "No space left on device")
+        with atomic_file(arguments[0]):
+            raise OSError(28, "No space left on device")
 
     cli.json(*files, "--out", "out")
     before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}

@@ -1,9 +1,11 @@
 """Honest errors and a safe default, on lognormal-Poisson surveys."""
 
+import healpy
 import numpy as np
 import pytest
-from weights_simulation import Survey, chi2_per_coefficient, standardised
+from weights_simulation import Survey, chi2_per_coefficient, gaussian_field, standardised
 
+from wtheta.survey import CountMap, Footprint, SkyMap
 from wtheta.weights import METHODS, fit_prepared, prepare_maps
 
 SURVEY = Survey(nside=32, area_deg2=9000, per_deg2=15, clustering=1e-4, n_maps=6)
@@ -75,3 +77,18 @@ def test_a_map_that_traces_structure_misleads_gls_but_not_the_default():
     slope = mean_first_slopes(lambda rng, field: 0.1 * standardised(field), np.zeros(6))
     assert slope["gls"] > 1.5 * slope["ols"]
     assert slope["auto"] < 1.1 * slope["ols"]
+
+
+def test_a_gradient_has_honest_errors_under_power_law_clustering():
+    every, ell, mocks = np.arange(12 * 32**2), np.arange(96), 150
+    lon, lat = healpy.pix2ang(32, every, nest=True, lonlat=True)
+    footprint = Footprint(32, every, 1.0 * ((lon < 120) & (lat > -60) & (lat < 10)))
+    prepared = prepare_maps(footprint, [SkyMap(32, every, lat)], nside=32)
+    spectrum = (ell + 1.0) ** -2 * (ell > 1)
+    spectrum *= 0.15**2 * 4 * np.pi / ((2 * ell + 1) @ spectrum)
+    rng, pulls = np.random.default_rng(4), []
+    for _ in range(mocks):
+        counts = CountMap(32, every, rng.poisson(200 * np.exp(gaussian_field(spectrum, 32, rng))))
+        fit = fit_prepared(counts, prepared, method="ols")
+        pulls.append(fit.slope[0] / fit.slope_covariance[0, 0] ** 0.5)
+    assert abs(np.sqrt(np.mean(np.square(pulls))) - 1) < 0.05 + 3 / np.sqrt(2 * mocks)

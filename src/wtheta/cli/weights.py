@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Outcome:
     from wtheta.io.catalogs import read_catalog
     from wtheta.io.maps import read_counts, read_map, read_mask
-    from wtheta.io.weights import check_folder, describe_fit, write_weights
+    from wtheta.io.weights import describe_fit, weights_folder, write_weights
     from wtheta.weights import fit_weights, log_map
 
     if not arguments.maps:
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> Outcome:
         raise InputError("--weight names a column of a catalog. Leave it out with --counts.")
     if arguments.out:
         sources = [arguments.counts or arguments.catalog, arguments.mask]
-        check_folder(arguments.out, sources + [source for source, _ in arguments.maps])
+        weights_folder(arguments.out, sources + [source for source, _ in arguments.maps])
     galaxies = (
         read_counts(arguments.counts)
         if arguments.counts
@@ -94,10 +94,12 @@ def _summary(fit: "WeightsFit") -> list[str]:
     for index, (name, slope, error) in enumerate(zip(names, fit.slope, errors, strict=True)):
         found = f"{slope:+.4g} +- {error:.2g}  ({abs(slope) / error:.1f} sigma)"
         lines.append(f"  {name:{width}}  {fit.prepared.dropped.get(index, found)}")
+    lines.append(f"chi2 for no trend: {fit.chi2_null:.1f} for {fit.coefficients.size} map(s).")
+    if not fit.has_weights:
+        return [*lines, f"The cut at {fit.cut:g} leaves no area, so there are no weights."]
     weights = fit.weights.values
     return [
         *lines,
-        f"chi2 for no trend: {fit.chi2_null:.1f} for {fit.coefficients.size} map(s).",
         f"Weights run from {weights.min():.3f} to {weights.max():.3f} on "
         f"{fit.footprint.area_deg2:,.1f} deg2. The cut at {fit.cut:g} removed "
         f"{fit.cut_area_deg2:,.1f} deg2.",

@@ -1,16 +1,12 @@
 """The folder that holds a fit's weights."""
 
-import json
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from wtheta.errors import InputError
-from wtheta.io.atomic import atomic_file
 from wtheta.io.catalogs import write_catalog
-from wtheta.io.jsontext import to_json
+from wtheta.io.folder import OutputFolder
 from wtheta.io.maps import write_map, write_mask
 from wtheta.io.source import SourceLike, parse_source
 from wtheta.survey import Catalog, CountMap
@@ -24,6 +20,7 @@ CATALOG, COUNTS = "catalog.fits", "counts.fits"
 def describe_fit(fit: WeightsFit) -> dict[str, object]:
     """A fit's numbers, for JSON. Lists have one entry a map, in the order given."""
     prepared = fit.prepared
+    weights = fit.weights.values if fit.has_weights else None
     return {
         "maps": prepared.names,
         "slope": fit.slope,
@@ -38,62 +35,39 @@ def describe_fit(fit: WeightsFit) -> dict[str, object]:
         "agreement_p": fit.choice.agreement_p,
         "smoothing_ell": fit.choice.smoothing_ell,
         "nside": fit.nside,
-        "weights_nside": fit.footprint.nside,
+        "weights_nside": prepared.stack.footprint.nside,
         "cut": fit.cut,
-        "area_deg2": fit.footprint.area_deg2,
+        "area_deg2": fit.footprint.area_deg2 if fit.has_weights else 0.0,
         "cut_area_deg2": fit.cut_area_deg2,
         "missing_area_deg2": prepared.missing_area_deg2,
         "wild_area_deg2": prepared.wild_area_deg2,
-        "weight_range": np.array([fit.weights.values.min(), fit.weights.values.max()]),
+        "weight_range": None if weights is None else np.array([weights.min(), weights.max()]),
     }
 
 
-def check_folder(folder: Path, inputs: Iterable[SourceLike] = ()) -> None:
-    """Refuse a folder where `write_weights` would replace an input, or a file of the user's."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder for the output.")
-    present = [
-        path for name in (MODEL, WEIGHTS, MASK, CATALOG, COUNTS) if (path := folder / name).exists()
-    ]
-    for source in (parse_source(each).path for each in inputs):
-        if source.exists() and any(source.samefile(path) for path in present):
-            raise InputError(
-                f"Writing to {folder} would replace the input {source}. Use another folder."
-            )
-    if present and not _holds_a_fit(folder):
-        raise InputError(
-            f"{present[0]} exists and is not from an earlier fit. Move it, or use another folder."
-        )
+def weights_folder(folder: str | Path, inputs: Iterable[SourceLike] = ()) -> OutputFolder:
+    """The folder for a fit. Refused if writing would replace an input, or a file of the user's."""
+    return OutputFolder(
+        Path(folder),
+        (WEIGHTS, MASK, CATALOG, COUNTS),
+        [parse_source(each).path for each in inputs],
+        manifest=MODEL,
+        format_name=FORMAT,
+        format_version=VERSION,
+    )
 
 
 def write_weights(folder: str | Path, fit: WeightsFit, galaxies: Catalog | CountMap) -> None:
     """Write the model, the weight map, the cut mask and the weighted galaxies, all or none.
 
-    An earlier fit in the folder is replaced.
+    An earlier fit in the folder is replaced, unless its files were edited.
     """
-    folder = Path(folder)
-    check_folder(folder)
-    model = {"format": FORMAT, "version": VERSION} | describe_fit(fit)
-    with (
-        atomic_file(folder / MODEL) as model_draft,
-        tempfile.TemporaryDirectory(dir=folder, prefix=".") as name,
-    ):
-        drafts = Path(name)
-        model_draft.write_text(to_json(model, indent=2) + "\n", encoding="utf-8")
+    output = weights_folder(folder)
+    with output.drafts() as drafts:
         write_map(drafts / WEIGHTS, fit.weights)
         write_mask(drafts / MASK, fit.footprint)
         if isinstance(galaxies, Catalog):
             write_catalog(drafts / CATALOG, fit.weighted_catalog(galaxies))
         else:
             write_map(drafts / COUNTS, fit.weighted_counts(galaxies))
-        for stale in (CATALOG, COUNTS):
-            (folder / stale).unlink(missing_ok=True)
-        for draft in list(drafts.iterdir()):
-            draft.replace(folder / draft.name)
-
-
-def _holds_a_fit(folder: Path) -> bool:
-    try:
-        return json.loads((folder / MODEL).read_bytes())["format"] == FORMAT
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+        output.publish(drafts, describe_fit(fit))

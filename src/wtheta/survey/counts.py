@@ -8,15 +8,18 @@ import numpy as np
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
-from wtheta.survey.catalog import Catalog
 from wtheta.survey.footprint import Footprint
 from wtheta.survey.missing import MAX_MISSING, area_deg2, check_loss
-from wtheta.survey.overlap import confirm_overlap, place_map
+from wtheta.survey.overlap import confirm_ordering, confirm_overlap, place_map
+from wtheta.survey.readings import drawn_galaxies
 from wtheta.survey.skymap import CountMap
 
 logger = logging.getLogger(__name__)
 
-_POINTS = 10_000
+# Omitted pixels are empty if their area is within this factor, and these errors, of that expected.
+_EMPTY_FACTOR, _EMPTY_SIGMAS = 1.5, 4
+# Dropping more than this share of the area for being empty would bias the density.
+_MAX_EMPTY_DROPPED = 0.01
 
 
 def align_counts(
@@ -32,16 +35,21 @@ def align_counts(
             f"{counts.name} is {counts.frame} and {footprint.name} is {footprint.frame}. "
             "Counts cannot be moved between pixel grids: give a mask in their frame."
         )
+    if min_overlap > 0:
+        confirm_ordering(counts, footprint)
     values = counts.on(footprint)
     require_galaxies(values, counts.name, footprint)
+    cells, totals = _totals(counts, footprint)
     if not (known := np.isfinite(values)).all():
-        if counts.values.min() == 1:
+        if counts.values.min() == 1 and _omits_zeros(cells, totals, counts.name):
             logger.info(f"{counts.name} lists no zeros, so the pixels it omits count as empty.")
         else:
             check_loss(footprint, known, counts.name, area_deg2(footprint, ~known), max_missing)
             footprint = footprint.select(known)
-    cells = footprint.at_nside(min(footprint.nside, counts.nside))
-    confirm_overlap(_points(counts, cells), cells, min_overlap=min_overlap)
+            cells, totals = _totals(counts, footprint)
+    # Only galaxies inside the mask are drawn, since count maps often cover the whole sky.
+    drawn = drawn_galaxies(cells.nside, cells.pixels, totals, counts)
+    confirm_overlap(drawn, cells, min_overlap=min_overlap)
     return counts, footprint
 
 
@@ -53,14 +61,30 @@ def require_galaxies(weights: Floats, name: str, footprint: Footprint) -> None:
         )
 
 
-def _points(counts: CountMap, cells: Footprint) -> Catalog:
-    """Evenly drawn galaxies of a count map, at their pixels' centres, for the overlap check.
-
-    Only those inside the mask are drawn, since count maps often cover the whole sky.
-    """
+def _totals(counts: CountMap, footprint: Footprint) -> tuple[Footprint, Floats]:
+    """The footprint at the coarser of the two resolutions, and the galaxies in each pixel."""
+    cells = footprint.at_nside(min(footprint.nside, counts.nside))
     index, inside = hp.locate(cells.pixels, hp.parents(counts.pixels, counts.nside, cells.nside))
-    running = np.cumsum(np.bincount(index[inside], counts.values[inside], len(cells)))
-    size = int(np.clip(running[-1], 1, _POINTS))
-    rows = np.searchsorted(running, (np.arange(size) + 0.5) * running[-1] / size)
-    lon, lat = hp.lon_lat_deg(hp.pixel_centres(cells.nside, cells.pixels[rows]))
-    return Catalog(lon, lat, None, cells.frame, counts.name)
+    return cells, np.bincount(index[inside], counts.values[inside], len(cells)).astype(float)
+
+
+def _omits_zeros(cells: Footprint, totals: Floats, name: str) -> bool:
+    """Whether chance can leave this much area without galaxies.
+
+    Counts are taken as negative binomial with their own variance. That gives more empty pixels
+    than a lognormal field does.
+    """
+    fraction = cells.fraction.astype(np.float64)
+    mean = fraction * totals.sum() / fraction.sum()
+    clustering = max(float(np.sum((totals - mean) ** 2 - totals) / (mean @ mean)), 1e-6)
+    chance = np.exp(-np.log1p(clustering * mean) / clustering)
+    expected, omitted = fraction @ chance, fraction[totals == 0].sum()
+    if omitted <= _EMPTY_FACTOR * expected + _EMPTY_SIGMAS * np.sqrt(fraction**2 @ chance):
+        return True
+    if expected > _MAX_EMPTY_DROPPED * fraction.sum():
+        raise InputError(
+            f"{name} lists no zeros and omits {omitted / fraction.sum():.1%} of {cells.name}, "
+            f"where about {expected / fraction.sum():.1%} would be empty by chance. Write 0 in "
+            "the empty pixels, so that they can be told from those without data."
+        )
+    return False

@@ -31,6 +31,9 @@ _CELLS_IF_CLUMPY = 8
 _RADIAN_BOX_DEG2 = 40.0
 # A map's frame is settled if the other one gives less than this part of its overlap.
 _MAX_RIVAL_OVERLAP = 0.75
+# A mask on over half the sky overlaps itself in any frame. There, the other frame must miss this
+# many times more of it, and at least this share.
+_RIVAL_MISSES, _MIN_RIVAL_MISS = 10, 0.02
 
 _STATE_FRAME = "Add ,frame=equatorial or ,frame=galactic to"
 _OVERRIDE = "If this is intended, use --min-overlap 0 (min_overlap = 0)."
@@ -97,6 +100,31 @@ def confirm_overlap(
     return inside
 
 
+def confirm_ordering(counts: CountMap, footprint: Footprint) -> None:
+    """Refuse a count map whose galaxies would nearly all be inside the mask if read otherwise.
+
+    A low share inside is no fault in itself, since count maps often cover the whole sky.
+    """
+    sample = readings.drawn_galaxies(counts.nside, counts.pixels, counts.values, counts)
+    cells = footprint.at_nside(min(footprint.nside, counts.nside))
+    present = np.sign(readings.coverage(cells, sample.vectors(cells.frame)))
+    if (share := float(present.mean())) >= _NEARLY_ALL:
+        return
+    others = [
+        *readings.count_readings(sample, counts.nside, cells),
+        *readings.mask_readings(sample, footprint),
+    ]
+    best = max(others, key=lambda reading: reading.share)
+    # Scrambling alone puts the mask's share of the sky inside.
+    by_chance = max(share, len(cells) / (12 * cells.nside**2))
+    if 1 - best.share < (1 - by_chance) / 4 and readings.is_clearly_better(
+        np.sign(best.coverage), present
+    ):
+        raise InputError(
+            f"{share:.0%} of {counts.name} is inside the mask {footprint.name}. {best} {_OVERRIDE}"
+        )
+
+
 def place_map(sky_map: Map, footprint: Footprint) -> Map:
     """Fill in the frame of a map that states none, by how much of the footprint it covers."""
     if footprint.frame is None and sky_map.frame:
@@ -111,7 +139,10 @@ def place_map(sky_map: Map, footprint: Footprint) -> Map:
     )
     shares = {f: _share_held(sky_map, rotate(centres, footprint.frame, f)) for f in FRAMES}
     frame = max(FRAMES, key=shares.__getitem__)
-    if not shares[readings.other_frame(frame)] < _MAX_RIVAL_OVERLAP * shares[frame]:
+    best, rival = shares[frame], shares[readings.other_frame(frame)]
+    is_wide = len(footprint) > 6 * footprint.nside**2
+    fits_closely = is_wide and 1 - rival > max(_RIVAL_MISSES * (1 - best), _MIN_RIVAL_MISS)
+    if not (fits_closely or rival < _MAX_RIVAL_OVERLAP * best):
         raise InputError(
             f"{sky_map.name} states no frame, and its overlap with the mask {footprint.name} does "
             f"not tell: it covers {shares['equatorial']:.0%} of it if equatorial and "

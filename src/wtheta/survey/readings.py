@@ -10,8 +10,10 @@ from wtheta.sphere import pixels as hp
 from wtheta.sphere.frames import FRAMES, Frame, rotate
 from wtheta.survey.catalog import Catalog
 from wtheta.survey.footprint import Footprint
+from wtheta.survey.skymap import CountMap
 
 _SAMPLE_SIZE = 20_000
+_DRAWN_GALAXIES = 10_000
 # One reading beats another by this many Poisson errors, and by a ratio of objects gained to
 # objects lost that clustering alone does not give.
 _MIN_SIGMAS = 4.0
@@ -51,6 +53,15 @@ def sample(catalog: Catalog) -> Catalog:
     return catalog.select(rows[sample_rows(rows.size)])
 
 
+def drawn_galaxies(nside: int, pixels: Ints, totals: Floats, counts: CountMap) -> Catalog:
+    """Evenly drawn galaxies of a count map, at the centres of pixels that hold `totals`."""
+    running = np.cumsum(totals, dtype=np.float64)
+    size = int(np.clip(running[-1], 1, _DRAWN_GALAXIES))
+    rows = np.searchsorted(running, (np.arange(size) + 0.5) * running[-1] / size)
+    lon, lat = hp.lon_lat_deg(hp.pixel_centres(nside, pixels[rows]))
+    return Catalog(lon, lat, None, counts.frame, counts.name)
+
+
 def coverage(footprint: Footprint, vectors: Floats) -> Floats:
     """The covered fraction at each position, given in the footprint's frame."""
     return _at(footprint, hp.pixels_of(footprint.nside, vectors))
@@ -88,6 +99,17 @@ def mask_readings(catalog: Catalog, footprint: Footprint) -> Iterator[Reading]:
             cause = f"That is with the {wrong} ordering. If the mask were {right}{also}"
             remedy = f"Add ,ordering={right.lower()}{key} to the mask."
             yield Reading(_at(footprint, stored), cause, remedy)
+
+
+def count_readings(drawn: Catalog, nside: int, cells: Footprint) -> Iterator[Reading]:
+    """The count map that gave `drawn` in the other ordering. `cells` is no finer than `nside`."""
+    grid, pixels = hp.grid(nside), hp.pixels_of(nside, drawn.vectors(None))
+    for right, moved in (("NEST", grid.nest2ring(pixels)), ("RING", grid.ring2nest(pixels))):
+        yield Reading(
+            _at(cells, hp.parents(moved, nside, cells.nside)),
+            f"If the counts were in the {right} ordering",
+            f"Add ,ordering={right.lower()} to the count map, or correct the mask's ordering.",
+        )
 
 
 def catalog_readings(catalog: Catalog, footprint: Footprint) -> Iterator[Reading]:

@@ -12,9 +12,12 @@ from wtheta.weights.bands import BandPowers
 from wtheta.weights.design import Design, pixel_window_squared
 
 # Gaussian priors on ln(shot noise / Poisson), and on the amplitude, slope and curvature of ln C_l
-# in ln(l + 10). They matter only where few modes constrain the fit.
+# in ln(l + offset). They matter only where few modes constrain the fit.
 _PRIOR_MEAN = np.array([0.0, 0.0, -1.2, 0.0])
 _PRIOR_WIDTH = np.array([0.3, 5.0, 1.0, 0.3])
+# The fit hides the largest modes, so their power is extrapolated. A larger offset would flatten it
+# there, and make the errors of smooth maps too small.
+_ELL_OFFSET = 2
 # An inexact solution costs a fit precision in second order only, and never biases it or its error.
 _TOLERANCE, _MOST_ITERATIONS = 1e-2, 100
 
@@ -86,7 +89,7 @@ def fit_covariance(
     level = float(observed.sum() / bands.shot.sum())
     # Counts in other units than galaxies can have less than Poisson noise.
     poisson = min(poisson, level)
-    x = np.log((np.arange(design.lmax + 1) + 10) / (design.lmax / 4 + 10))
+    x = np.log((np.arange(design.lmax + 1) + _ELL_OFFSET) / (design.lmax / 4 + _ELL_OFFSET))
     powers = np.array([np.ones_like(x), x, x**2])
     shape = level * design.pixel_area_sr * pixel_window_squared(design.footprint.nside, design.lmax)
 

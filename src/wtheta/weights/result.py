@@ -75,18 +75,17 @@ class WeightsFit:
     @cached_property
     def _kept(self) -> Bools:
         fine, kept = self.prepared.stack.footprint, np.abs(self._systematics) <= self.cut
-        if not kept.any():
-            raise InputError(
-                f"The fitted systematics exceed {self.cut:g} on all of "
-                f"{fine.name}, so the cut leaves nothing. "
-                "Check the mask and the maps, or raise --cut."
-            )
         if (share := area_deg2(fine, self.prepared.usable & ~kept) / fine.area_deg2) > _LARGE_CUT:
             logger.warning(
                 f"The cut at {self.cut:g} removes {share:.0%} of {fine.name}. The contamination "
                 "is too strong there, or the sample too small, for a linear model."
             )
         return kept
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether the cut leaves any area. The slopes hold either way."""
+        return bool(self._kept.any())
 
     @cached_property
     def systematics(self) -> SkyMap:
@@ -97,7 +96,13 @@ class WeightsFit:
     @cached_property
     def footprint(self) -> Footprint:
         """The mask at full resolution, less missing values, wild pixels and the cut."""
-        return self.prepared.stack.footprint.select(self._kept)
+        fine = self.prepared.stack.footprint
+        if not self.has_weights:
+            raise InputError(
+                f"The fitted systematics exceed {self.cut:g} on all of {fine.name}, so the cut "
+                "leaves nothing. Check the mask and the maps, or raise --cut."
+            )
+        return fine.select(self._kept)
 
     @cached_property
     def weights(self) -> SkyMap:
@@ -127,7 +132,7 @@ class WeightsFit:
         Where a pixel is partly cut, its galaxies are shared out as the fit expects them.
         """
         fine = self.prepared.stack.footprint
-        nside = min(counts.nside, fine.nside)
+        nside = min(counts.nside, self.footprint.nside)
         kept = coverage_mean(fine, 1.0 * self._kept, nside)
         expected = coverage_mean(fine, np.maximum(1 + np.nan_to_num(self._systematics), 0), nside)
         rows = kept.values > 0

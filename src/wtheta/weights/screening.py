@@ -10,6 +10,9 @@ from wtheta.weights.stack import Layer
 # A wild pixel is this many times further from the median than 95% of the pixels that differ
 # from it: 20 sigma for a Gaussian map.
 _WILD = 10
+# More than a handful are a feature of the map, unless they are this many times further out than
+# every other pixel.
+_HANDFUL, _HANDFUL_SHARE, _DETACHED = 3, 0.005, 2
 # Single precision leaves copies of a map with independent variance up to about this share.
 _NULL_SHARE = 1e-6
 # A map is nearly redundant if others leave under this share of its variance at the fit's
@@ -23,7 +26,10 @@ def wild_pixels(values: Floats) -> Bools:
     varying = distance[distance > 0]
     if varying.size == 0:
         return np.zeros(values.size, dtype=bool)
-    return distance > _WILD * np.quantile(varying, 0.95, method="lower")
+    wild = distance > _WILD * np.quantile(varying, 0.95, method="lower")
+    if np.count_nonzero(wild) <= max(_HANDFUL, _HANDFUL_SHARE * values.size):
+        return wild
+    return wild & (distance[wild].min() > _DETACHED * distance[~wild].max())
 
 
 def fluctuation_scale(values: Floats) -> float:

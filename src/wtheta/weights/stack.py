@@ -1,6 +1,5 @@
 """The property maps at full resolution, on the part of the footprint that they all cover."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -8,17 +7,17 @@ import numpy as np
 
 from wtheta.arrays import Bools, Floats
 from wtheta.errors import InputError
+from wtheta.sphere import pixels as hp
+from wtheta.sphere.frames import rotate
 from wtheta.survey import Footprint, SkyMap
 from wtheta.survey.missing import area_deg2, check_loss
 from wtheta.survey.overlap import place_map
-
-logger = logging.getLogger(__name__)
+from wtheta.weights.gaps import bridge_gaps, missing_values
 
 MAX_MAPS = 100
 MAX_VALUES = 2**31
 _PIXELS_AT_ONCE = 2**17
-# A fill value is this many times further from a map's other values than they span.
-_FILL_GAP = 10
+_CROP_NSIDE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,42 +55,55 @@ def stack_maps(footprint: Footprint, maps: Iterable[SkyMap], *, max_missing: flo
     """Take the maps one at a time, so that a generator never holds two of them whole."""
     if not 0 <= max_missing < 1:
         raise InputError(f"max_missing is {max_missing}. Give a share of the area, 0 to below 1.")
-    known = np.ones(len(footprint), dtype=bool)
-    layers: list[Layer] = []
-    for sky_map in maps:
-        parts = max(1, sky_map.nside // footprint.nside) ** 2
-        _check_size(len(layers) + 1, len(footprint) * parts, sky_map)
-        placed = place_map(sky_map, footprint)
-        if parts > 1:
-            footprint, known = footprint.at_nside(sky_map.nside), np.repeat(known, parts)
-            layers = [replace(layer, values=np.repeat(layer.values, parts)) for layer in layers]
-        values = placed.on(footprint)
-        missing = _missing(values, sky_map.name)
-        known &= ~missing
+    mask, known = footprint, np.ones(len(footprint), dtype=bool)
+    layers: dict[int, Layer] = {}
+    rotated: dict[int, SkyMap] = {}
+
+    def add(index: int, sky_map: SkyMap) -> None:
+        values = sky_map.on(footprint)
+        missing = missing_values(values, sky_map)
+        if sky_map.nside > mask.nside and missing.any():
+            values, missing = bridge_gaps(values, missing, mask, sky_map.name)
+        known[missing] = False
         lost = area_deg2(footprint, missing)
         check_loss(footprint, known, sky_map.name, lost, max_missing)
-        layers.append(_layer(sky_map, values, missing, lost))
+        layers[index] = _layer(sky_map, values, missing, lost)
+
+    for index, sky_map in enumerate(maps):
+        parts = max(1, sky_map.nside // footprint.nside) ** 2
+        _check_size(index + 1, len(footprint) * parts, sky_map)
+        placed = place_map(sky_map, mask)
+        if parts > 1:
+            footprint, known = footprint.at_nside(sky_map.nside), np.repeat(known, parts)
+            layers = {i: replace(x, values=np.repeat(x.values, parts)) for i, x in layers.items()}
+        if placed.frame == mask.frame:
+            add(index, placed)
+        else:
+            # Its pixels do not nest in the mask's, so it waits for the final resolution.
+            rotated[index] = _cropped(placed, mask)
+    for index in list(rotated):
+        add(index, rotated.pop(index))
     if not layers:
         raise InputError("There is no property map to fit. Give at least one.")
-    return MapStack(footprint, known, tuple(layers))
+    return MapStack(footprint, known, tuple(layers[index] for index in sorted(layers)))
 
 
-def _missing(values: Floats, name: str) -> Bools:
-    """Where a map has no value, or one such as -9999 that stands far apart from all the others."""
-    missing = np.isnan(values)
-    present = values[~missing]
-    for extreme in (present.min(), present.max()) if present.size else ():
-        others = present[present != extreme]
-        if 2 * others.size <= present.size:
-            continue
-        low, high = float(others.min()), float(others.max())
-        if 0 < _FILL_GAP * (high - low) < max(low - float(extreme), float(extreme) - high):
-            logger.warning(
-                f"{name} is {extreme:g} in {present.size - others.size:,} pixel(s), and from "
-                f"{low:.4g} to {high:.4g} elsewhere. That value is taken as missing."
-            )
-            return missing | (values == extreme)
-    return missing
+def _cropped(sky_map: SkyMap, mask: Footprint) -> SkyMap:
+    """The part of a map in another frame that lies on or near the mask."""
+    from scipy.spatial import KDTree
+
+    assert sky_map.frame
+    assert mask.frame
+    nside = min(_CROP_NSIDE, sky_map.nside, mask.nside)
+    covered = rotate(
+        hp.pixel_centres(nside, mask.at_nside(nside).pixels), mask.frame, sky_map.frame
+    )
+    distance, _ = KDTree(covered).query(hp.pixel_centres(nside, np.arange(12 * nside**2)))
+    # No point of a pixel is further than 1.1 / nside from its centre.
+    near = (distance < 2.2 / nside)[hp.parents(sky_map.pixels, sky_map.nside, nside)]
+    if near.all() or not near.any():
+        return sky_map
+    return replace(sky_map, pixels=sky_map.pixels[near], values=sky_map.values[near])
 
 
 def _layer(sky_map: SkyMap, values: Floats, missing: Bools, lost: float) -> Layer:
