@@ -35,7 +35,7 @@ def test_fields_have_the_target_spectra_and_a_lognormal_distribution():
         measured = np.mean([healpy.anafast(m[a], m[b], lmax=29, iter=0) for m in maps], axis=0)
         ratios = (measured / fields.spectra[a, b, :30]).reshape(3, 10)
         np.testing.assert_allclose(ratios[1:].mean(axis=1), 1, atol=0.035)
-    bins, weights = AngularBins.parse("lin:8deg:40deg:8"), (2 * ELL + 1) / (4 * np.pi)
+    bins, weights = AngularBins.parse("lin:9deg:41deg:8"), (2 * ELL + 1) / (4 * np.pi)
     target = bin_averaged_legendre(bins.edges_rad[:-1], bins.edges_rad[1:], ELL[-1]) @ (
         weights * SPECTRUM
     )

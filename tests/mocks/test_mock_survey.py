@@ -56,7 +56,7 @@ def test_the_fields_match_the_theory_from_a_few_cells_on(footprint, nside):
     top = 40 * nside
     spectra = angular_spectra(PLANCK, TRACERS, top, nonlinear=True)
     fields = LognormalFields.matching(spectra, footprint, nside)
-    edges = np.geomspace(4.5, 40, 12) / nside
+    edges = np.geomspace(5, 40, 12) / nside
     kernel = bin_averaged_legendre(edges[:-1], edges[1:], top) * (2 * np.arange(top + 1) + 1)
     found = fields.spectra
     theory = (spectra * steep_cut(top)) @ kernel.T

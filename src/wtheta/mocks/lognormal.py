@@ -13,8 +13,8 @@ from numba import njit
 from wtheta.arrays import Complexes, Floats
 from wtheta.errors import InputError
 from wtheta.mocks.streams import Purpose, complex_normal, stream
-from wtheta.sphere.harmonics import PixelTransform
 from wtheta.sphere.legendre import LegendreGrid, bin_averaged_legendre
+from wtheta.sphere.rings import CoarseRingTransform
 from wtheta.sphere.windows import pixel_spread, spread_window, steep_cut
 from wtheta.survey import AngularBins, Footprint
 
@@ -51,13 +51,13 @@ class LognormalFields:
 
         The Gaussian fields' correlation is ln(1 + w), for w with the pixels' smoothing undone.
         """
-        top = cls.target_lmax(nside)
+        top, lmax = cls.target_lmax(nside), 7 * nside // 4
         cells = footprint.at_nside(nside)
-        grid, limit = LegendreGrid(top), _band_limiter(top, 2 * nside)
+        grid, limit = LegendreGrid(top), _band_limiter(top, lmax)
         # The inverse squared window as a short series, which acts locally in angle.
         blur = pixel_spread(nside, cells.pixels, nside) * (np.arange(top + 1) + 0.5) ** 2 / 2
         sharpen = steep_cut(top) * (1 + blur + 7 / 12 * blur**2)
-        gaussian = np.empty((len(spectra), len(spectra), 2 * nside + 1))
+        gaussian = np.empty((len(spectra), len(spectra), lmax + 1))
         for a, b in combinations_with_replacement(range(len(spectra)), 2):
             target = spectra[a, b, : top + 1]
             w = grid.correlation(target * sharpen[: target.size])
@@ -116,8 +116,8 @@ class LognormalFields:
         return {"cells": self.cells, "gaussian": self.gaussian, "repair": self.repair}
 
     @cached_property
-    def _transform(self) -> PixelTransform:
-        return PixelTransform(self.cells.nside, self.cells.pixels, self.lmax)
+    def _transform(self) -> CoarseRingTransform:
+        return CoarseRingTransform(self.cells.nside, self.cells.pixels, self.lmax)
 
     @cached_property
     def _mixing(self) -> Floats:

@@ -13,9 +13,10 @@ import numpy as np
 from wtheta.arrays import Floats, Ints
 from wtheta.covariance import gaussian_matrix
 from wtheta.mocks.lognormal import LognormalFields
-from wtheta.sphere.harmonics import PixelTransform, cross_spectrum
+from wtheta.sphere.harmonics import cross_spectrum
 from wtheta.sphere.legendre import bin_averaged_legendre
 from wtheta.sphere.pixels import pixel_width_deg
+from wtheta.sphere.rings import CoarseRingTransform
 from wtheta.sphere.windows import steep_cut
 from wtheta.survey import AngularBins, DataVector
 
@@ -27,9 +28,9 @@ class PixelRoute:
     """Measures the rows of `layout`, whose tracers have their densities."""
 
     def __init__(self, fields: LognormalFields, layout: DataVector, bins: AngularBins) -> None:
-        cells, lmax = fields.cells, 3 * fields.lmax // 4
+        cells, lmax = fields.cells, 3 * fields.cells.nside // 2
         self._pairs, self._lmax = layout.tracer_pairs, lmax
-        self._transform = PixelTransform(cells.nside, cells.pixels, lmax)
+        self._transform = CoarseRingTransform(cells.nside, cells.pixels, lmax)
         self._shares = cells.fraction / cells.fraction.sum(dtype=np.float64)
 
         edges, modes = bins.edges_rad, 2 * np.arange(lmax + 1) + 1

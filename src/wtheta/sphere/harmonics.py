@@ -73,6 +73,10 @@ class PixelTransform:
 
     def adjoint(self, values: Floats) -> Complexes:
         """The sum over pixels of value times conj(Y_lm) at the centre, with no area factor."""
+        rings = self._on_rings(values)
+        return ducc0.sht.adjoint_synthesis(map=rings, nthreads=thread_count(), **self._geometry)[0]
+
+    def _on_rings(self, values: Floats) -> Floats:
         rings = np.zeros((1, self._size), dtype=values.dtype)
         rings[0, self._index] = values
-        return ducc0.sht.adjoint_synthesis(map=rings, nthreads=thread_count(), **self._geometry)[0]
+        return rings
