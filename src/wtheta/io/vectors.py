@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +50,8 @@ def write_document(
     path: str | Path, name: str, format_version: int, content: Mapping[str, object]
 ) -> None:
     """Write a JSON object that starts with its format's name and version, and wtheta's version."""
+    from importlib.metadata import version  # Slow to load, and most commands write nothing.
+
     header = {"format": name, "format_version": format_version, "wtheta_version": version("wtheta")}
     with atomic_file(Path(path)) as draft:
         draft.write_text(to_json({**header, **content}) + "\n", encoding="utf-8")

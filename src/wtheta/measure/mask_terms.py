@@ -13,7 +13,7 @@ from wtheta.measure.coverage import Coverage
 from wtheta.measure.masses import Masses, Region
 from wtheta.measure.patches import Patches
 from wtheta.measure.resolution import Band, handover_window
-from wtheta.measure.tiles import Tile, flatten_kernel
+from wtheta.measure.tiles import EXTENTS, Tile, flatten_kernel
 from wtheta.measure.tiling import Layout, cell_nside, make_tiles
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.harmonics import alm_of_points, cross_spectrum
@@ -30,16 +30,15 @@ class _Sphere:
 
     patch: int
     core: Region
-    own: Region
     lmax: int
     whole: dict[Masses, Complexes] = field(repr=False)
-    near: Region = _SKY
 
-    def transform(self, masses: Masses, region: Region) -> Complexes:
-        if region is _SKY:
-            return self.whole[masses]
-        rows = masses.rows(region)
-        return alm_of_points(masses.vectors[rows], masses.weights[rows], self.lmax, threads=1)
+    def transforms(self, masses: Masses, extents: Sequence[str]) -> dict[str, Complexes]:
+        core = near = self.whole[masses]
+        if self.core is not _SKY:
+            rows = masses.rows(self.core)
+            core = alm_of_points(masses.vectors[rows], masses.weights[rows], self.lmax, threads=1)
+        return {"core": core, "own": core, "near": near}
 
     def spectrum(self, a: Complexes, b: Complexes, self_pairs: float) -> Floats:
         modes = 2 * np.arange(self.lmax + 1) + 1
@@ -142,33 +141,30 @@ class _BandJob:
             if masses
         }
         regions = {p: layout.region(rows) if self.split else _SKY for p, rows in layout.by_patch()}
-        return [
-            partial(_Sphere, patch, own, own, band.lmax, whole) for patch, own in regions.items()
-        ]
+        return [partial(_Sphere, patch, own, band.lmax, whole) for patch, own in regions.items()]
 
     def sums(self, numbered: tuple[int, Callable[[], Tile | _Sphere]]) -> tuple[int, Floats]:
         """A part's patch, and its sums of shape (1 + sets, 3, kernel rows)."""
         index, part = numbered[0], numbered[1]()
         name, mask = f"{self.band.lmax}-{index}", self.mask
-        regions = {"core": part.core, "own": part.own, "near": part.near}
-        made = {region: part.transform(mask, region) for region in set(regions.values()) if mask}
+        made = part.transforms(mask, EXTENTS if self.split else ("core", "near")) if mask else {}
         modes = {
-            kind: self.entry.keep(f"{name}-{kind}", made.get(regions[kind]))
-            for kind in (regions if self.split else ["near"])
+            extent: self.entry.keep(f"{name}-{extent}", made.get(extent))
+            for extent in (EXTENTS if self.split else ["near"])
         }
         own_sums = None
         if mask:
-            core, self_pairs = made[part.core], mask.self_pairs(part.core)
+            core, self_pairs = made["core"], mask.self_pairs(part.core)
             first = part.spectrum(core, modes["near"], self_pairs)
             both = part.spectrum(core, modes["own"], self_pairs) if self.split else first
             own_sums = np.array([first, first, both]) * self.window**2 @ self.kernel.T
         sums = [self.entry.keep(f"{name}-sums", own_sums)]
         for masses in self.galaxies:
-            core = part.transform(masses, part.core)
-            first = second = both = part.spectrum(core, modes["near"], 0.0)
+            theirs = part.transforms(masses, ("core", "near") if self.split else ("core",))
+            first = second = both = part.spectrum(theirs["core"], modes["near"], 0.0)
             if self.split:
-                second = part.spectrum(modes["core"], part.transform(masses, part.near), 0.0)
-                both = part.spectrum(core, modes["own"], 0.0)
+                second = part.spectrum(modes["core"], theirs["near"], 0.0)
+                both = part.spectrum(theirs["core"], modes["own"], 0.0)
             window = self.window * masses.window(self.band.lmax)
             sums.append(np.array([first, second, both]) * window @ self.kernel.T)
         return part.patch, np.array(sums)

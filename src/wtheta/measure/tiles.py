@@ -5,6 +5,7 @@ grid that also holds everything within a band's reach of it. Pairs of one point 
 anywhere then follow from the product of two FFTs.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import ducc0
@@ -13,6 +14,9 @@ from numba import njit
 
 from wtheta.arrays import Complexes, Floats, Ints
 from wtheta.measure.masses import Masses, Region
+
+# The tile itself, then with the rest of its patch nearby, then with all that is nearby.
+EXTENTS = ("core", "own", "near")
 
 _BLOCK = 256
 # An angle over its sine, in powers of the squared sine, highest first. Good to 1e-6 at 28 deg.
@@ -23,34 +27,32 @@ _ARCSINE_SERIES = tuple(
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    """`core` is the tile itself, `own` its patch nearby, and `near` all that is nearby."""
+    """`shells` holds, by name, what each of `EXTENTS` adds to the one before, if anything."""
 
     patch: int
-    core: Region
-    own: Region
-    near: Region
+    shells: dict[str, Region]
     lmax: int
     axes: Floats  # (2, 3) the grid's x and y, in cells per radian
     window: Floats  # (4,) where the centre of projection lies on the grid, and where points end
     shape: tuple[int, int]
     cell_rad: float
 
-    def transform(self, masses: Masses, region: Region) -> Complexes:
-        """The Fourier modes of the masses in a region."""
-        grid = np.zeros(self.shape, np.float32)
-        first, stop = _deposit(
-            masses.vectors,
-            masses.weights,
-            region.runs(masses.nside, masses.pixels),
-            self.axes,
-            self.window,
-            grid,
-        )
-        modes = np.zeros((self.shape[0], self.shape[1] // 2 + 1), np.complex64)
-        if first < stop:
-            ducc0.fft.r2c(grid[first:stop], axes=(1,), out=modes[first:stop])
-            ducc0.fft.c2c(modes, axes=(0,), out=modes)
-        return modes
+    @property
+    def core(self) -> Region:
+        return self.shells["core"]
+
+    def transforms(self, masses: Masses, extents: Sequence[str]) -> dict[str, Complexes]:
+        """The Fourier modes of the masses within each of these extents, given in order."""
+        grid, results = np.zeros(self.shape, np.float32), {}
+        first, stop, modes = self.shape[0], 0, None
+        for extent in EXTENTS[: EXTENTS.index(extents[-1]) + 1]:
+            if shell := self.shells.get(extent):
+                runs = shell.runs(masses.nside, masses.pixels)
+                rows = _deposit(masses.vectors, masses.weights, runs, self.axes, self.window, grid)
+                first, stop, modes = min(first, rows[0]), max(stop, rows[1]), None
+            if extent in extents:
+                results[extent] = modes = _fft(grid, first, stop) if modes is None else modes
+        return results
 
     def spectrum(self, a: Complexes, b: Complexes, self_pairs: float) -> Floats:
         """The power at each l, less that of self pairs. Times a kernel, it sums the pairs."""
@@ -58,6 +60,16 @@ class Tile:
         power = np.zeros(self.lmax + 3)
         _bin_power(a, b, self_pairs, rows, columns, power)
         return power[1:-1] / (self.shape[0] * self.shape[1] * self.cell_rad**2)
+
+
+def _fft(grid: Floats, first: int, stop: int) -> Complexes:
+    """The real transform of a grid that is zero outside a range of rows."""
+    modes = np.empty((len(grid), grid.shape[1] // 2 + 1), np.complex64)
+    modes[:first] = modes[stop:] = 0
+    if first < stop:
+        ducc0.fft.r2c(grid[first:stop], axes=(1,), out=modes[first:stop])
+        ducc0.fft.c2c(modes, axes=(0,), out=modes)
+    return modes
 
 
 def flatten_kernel(kernel: Floats) -> Floats:

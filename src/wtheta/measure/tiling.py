@@ -11,7 +11,7 @@ from wtheta.arrays import Bools, Floats, Ints
 from wtheta.measure.masses import Region
 from wtheta.measure.patches import bisect
 from wtheta.measure.resolution import Band
-from wtheta.measure.tiles import Tile
+from wtheta.measure.tiles import EXTENTS, Tile
 from wtheta.sphere import pixels as hp
 
 _TURNS = 12
@@ -83,7 +83,9 @@ def _tile(
     radius = distances.max() + 2 * layout.cell_radius + band.reach_rad
     disc = pixels.query_disc(ducc0.healpix.vec2ang(centre), radius).astype(np.int64)
     near = Region(layout.nside, disc).rows(layout.nside, layout.cells)
-    own, core = near[layout.labels[near] == patch], layout.region(rows)
+    rest = np.setdiff1d(near, rows, assume_unique=True)
+    is_own = layout.labels[rest] == patch
+    shells = zip(EXTENTS, (rows, rest[is_own], rest[~is_own]), strict=True)
     # The projection stretches a pair by a sixth of its line's squared distance from the centre.
     shrink = 1 - float(np.mean(distances**2)) / 12
     cell = np.pi / band.lmax
@@ -113,9 +115,7 @@ def _tile(
     )
     return Tile(
         patch,
-        core,
-        core if own.size == rows.size else layout.region(own),
-        layout.region(near),
+        {extent: layout.region(cells) for extent, cells in shells if cells.size},
         band.lmax,
         (directions[best] / cell).astype(np.float32),
         (np.append(-low[best], (high - low)[best]) / cell).astype(np.float32),

@@ -4,6 +4,7 @@ Coefficients are stored m by m, as in healpy and ducc0.
 """
 
 from functools import cache
+from typing import Any
 
 import ducc0
 import numpy as np
@@ -60,7 +61,9 @@ class PixelTransform:
         self.lmax = lmax
         self._size = int(lengths.sum())
         self._index = starts[ring] + ring_pixels - all_starts[ring]
-        self._geometry = {name: rings[name][used] for name in ("theta", "nphi", "phi0")} | {
+        self._geometry: dict[str, Any] = {
+            name: rings[name][used] for name in ("theta", "nphi", "phi0")
+        } | {
             "ringstart": starts[used].astype(np.uintp),
             "lmax": lmax,
             "spin": 0,
