@@ -36,10 +36,9 @@ def test_fields_have_the_target_spectra_and_a_lognormal_distribution():
         ratios = (measured / fields.spectra[a, b, :30]).reshape(3, 10)
         np.testing.assert_allclose(ratios[1:].mean(axis=1), 1, atol=0.035)
     bins, weights = AngularBins.parse("lin:9deg:41deg:8"), (2 * ELL + 1) / (4 * np.pi)
-    target = bin_averaged_legendre(bins.edges_rad[:-1], bins.edges_rad[1:], ELL[-1]) @ (
-        weights * SPECTRUM
-    )
-    np.testing.assert_allclose(fields.expected_w([(0, 0)], bins), target, atol=2e-3 * target[0])
+    kernel = bin_averaged_legendre(bins.edges_rad[:-1], bins.edges_rad[1:], ELL[-1]) * weights
+    sigma = np.sqrt(kernel**2 @ (2 * SPECTRUM**2 / (2 * ELL + 1)))  # One full sky's, with no noise.
+    assert np.abs((fields.expected_w([(0, 0)], bins) - kernel @ SPECTRUM) / sigma).max() < 0.1
     assert draws.mean() == pytest.approx(1, abs=0.004)
     assert abs(stats.skew(np.log(draws[:, 0]), axis=None)) < 0.03
     assert stats.skew(draws[:, 0], axis=None) > 0.6
