@@ -80,7 +80,7 @@ def test_fields_agree_with_glass():
     ell = np.arange(6 * nside + 1)
     target = np.array([[1, 0.4], [0.4, 0.5]])[..., None] * 4e-3 * np.exp(-((ell / 14) ** 2))
     blur = LognormalFields.matching(target, full_sky(), nside).pixel_window ** 2
-    ours = LognormalFields.matching(target * blur, full_sky(), nside)
+    ours = LognormalFields.matching(target[..., : blur.size] * blur, full_sky(), nside)
     kinds = [glass.grf.Lognormal(), glass.grf.Lognormal()]
     gaussian = glass.solve_gaussian_spectra(
         kinds, [target[a, b, : lmax + 1] for a, b in [(0, 0), (1, 1), (0, 1)]]
