@@ -7,7 +7,7 @@ A command is a module of this package with a one-line docstring, `add_arguments(
 
 import argparse
 import gc
-import importlib
+import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -17,7 +17,10 @@ from wtheta.cli.terminal import notices_and_progress
 from wtheta.errors import InputError
 from wtheta.threads import set_threads, thread_count
 
-COMMANDS = ("demo", "run", "weights", "measure", "bao", "mocks")
+COMMANDS = (
+    *("demo", "init", "check", "run", "weights", "measure", "covariance", "bao"),
+    *("mocks", "validate", "forecast", "convert", "update", "impact"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -70,6 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
+        if not importlib.util.find_spec(f"wtheta.cli.{name}"):
+            continue
         module = importlib.import_module(f"wtheta.cli.{name}")
         command = commands.add_parser(
             name,

@@ -5,33 +5,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
-    ValidationInfo,
     model_validator,
 )
 
 from wtheta.errors import InputError
-from wtheta.io.source import reading, resolve_source, suggestion
-from wtheta.survey.angles import AngularBins, parse_range_deg
+from wtheta.io.source import reading
+from wtheta.pipeline.bao_settings import Bao
+from wtheta.pipeline.covariance_settings import Covariance
+from wtheta.pipeline.section import Pair, Positive, Section, Source, checked_by
+from wtheta.survey.angles import AngularBins
 from wtheta.survey.missing import MAX_MISSING
 from wtheta.theory import PRESETS, Cosmology
-
-
-def _from_folder(text: str, info: ValidationInfo) -> str:
-    return resolve_source(text, (info.context or {}).get("folder", ""))
-
-
-def _checked_by(parse: Any) -> AfterValidator:
-    def check(text: str) -> str:
-        parse(text)
-        return text
-
-    return AfterValidator(check)
 
 
 def _cosmology(value: Any) -> Any:
@@ -42,31 +29,8 @@ def _cosmology(value: Any) -> Any:
     return Cosmology.from_mapping(value) if isinstance(value, dict) else value
 
 
-Source = Annotated[str, AfterValidator(_from_folder)]
-Range = Annotated[str, _checked_by(parse_range_deg)]
-Positive = Annotated[float, Field(gt=0)]
-Pair = Annotated[tuple[float, float], Field(strict=False)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                hint = suggestion(key, cls.model_fields) or _home_of(key)
-                keys = ", ".join(cls.model_fields)
-                raise InputError(f"There is no key {key!r} here.{hint} The keys are {keys}.")
-        return values
-
-    def _one_of(self, *keys: str) -> None:
-        if sum(getattr(self, key) is not None for key in keys) > 1:
-            raise InputError(f"Give only one of {', '.join(keys)}.")
-
-
 class Box(Section):
+    place = "in [survey.box]"
     nside: int
     ra_deg: Pair
     dec_deg: Pair
@@ -82,6 +46,7 @@ class Box(Section):
 
 
 class Survey(Section):
+    place = "in [survey]"
     mask: Source | None = None
     box: Box | None = None
     randoms: Source | None = None
@@ -98,6 +63,7 @@ class Survey(Section):
 
 
 class TracerSettings(Section):
+    place = "in [[tracers]]"
     catalog: Source | None = None
     counts: Source | None = None
     weight: str | None = None
@@ -122,8 +88,9 @@ class TracerSettings(Section):
 
 
 class Weights(Section):
-    maps: list[Source] = []
-    log_maps: list[Source] = []
+    place = "in [weights]"
+    maps: list[Source] = Field(default_factory=list)
+    log_maps: list[Source] = Field(default_factory=list)
     simulated_maps: int = Field(0, ge=0, le=100)
     method: Literal["auto", "gls", "ols"] = "auto"
     nside: int | None = None
@@ -142,51 +109,19 @@ class Weights(Section):
 
 
 class Measure(Section):
-    bins: Annotated[str, _checked_by(AngularBins.parse)]
+    place = "in [measure]"
+    bins: Annotated[str, checked_by(AngularBins.parse)]
     cross: bool = False
     jackknife: int | None = None
 
 
-class Covariance(Section):
-    kind: Literal["gaussian", "jackknife", "none"] | None = None
-    file: Source | None = None
-    mocks: int | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.file and self.kind:
-            raise InputError("Give a kind or a file, not both.")
-        if self.mocks is not None and not self.file:
-            raise InputError("mocks is the number of samples behind a file. Give the file.")
-        return self
-
-
-class Bao(Section):
-    theta_range: Range = "0.5deg:5deg"
-    bias_range: Range = "0.5deg:2.5deg"
-    tomo_bins: list[int] | None = None
-    damping: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
-    amplitude_prior: Positive | Literal["none"] = 0.4
-    estimator: Literal["mle", "profile"] = "mle"
-
-    def options(self) -> dict[str, Any]:
-        """The arguments of `fit_bao`."""
-        return {
-            "theta_range_deg": parse_range_deg(self.theta_range),
-            "bias_range_deg": parse_range_deg(self.bias_range),
-            "tomo_bins": self.tomo_bins,
-            "damping": self.damping,
-            "amplitude_prior": None if self.amplitude_prior == "none" else self.amplitude_prior,
-            "estimator": self.estimator,
-        }
-
-
 class Mocks(Section):
+    place = "in [mocks]"
     seed: int = Field(default=0, ge=0)
     nside: int | None = None
     nonlinear: bool = True
     route: Literal["auto", "pixels", "points"] = "auto"
-    slopes: list[float] = []
+    slopes: list[float] = Field(default_factory=list)
     contamination: Literal["multiplicative", "additive"] = "multiplicative"
     weight: str | None = None
 
@@ -194,6 +129,7 @@ class Mocks(Section):
 class Config(Section):
     """One analysis. The `weights` and `bao` steps run if their sections are present."""
 
+    place = "above the first section"
     cosmology: Annotated[Cosmology | None, BeforeValidator(_cosmology)] = None
     survey: Survey = Survey()
     tracers: list[TracerSettings] = Field(min_length=1)
@@ -241,24 +177,6 @@ class Config(Section):
         if self.mocks.slopes and len(self.mocks.slopes) != n_maps:
             raise InputError(f"Give one of the slopes in [mocks] for each of the {n_maps} maps.")
         return self
-
-
-_SECTIONS: dict[str, type[Section]] = {
-    "above the first section": Config,
-    "in [survey]": Survey,
-    "in [[tracers]]": TracerSettings,
-    "in [weights]": Weights,
-    "in [measure]": Measure,
-    "in [covariance]": Covariance,
-    "in [bao]": Bao,
-    "in [mocks]": Mocks,
-    "in [survey.box]": Box,
-}
-
-
-def _home_of(key: str) -> str:
-    homes = [place for place, section in _SECTIONS.items() if key in section.model_fields]
-    return f" It belongs {' or '.join(homes)}." if homes else ""
 
 
 def read_config(path: str | Path) -> Config:

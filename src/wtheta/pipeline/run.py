@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from wtheta import progress
-from wtheta.bao import BaoFit, attach_gaussian_covariance, fit_bao
-from wtheta.covariance import gaussian_covariance
+from wtheta.bao import BaoFit, fit_bao
 from wtheta.io.bao import write_bao_fit
 from wtheta.io.maps import write_mask
 from wtheta.io.source import parse_source
 from wtheta.io.vectors import write_data_vector
 from wtheta.io.weights import describe_fit, write_weights
 from wtheta.measure import Measurement, measure, measure_weightings
-from wtheta.pipeline.config import Bao, Config, Weights, as_config
+from wtheta.pipeline.config import Config, Weights, as_config
+from wtheta.pipeline.covariance import with_covariance
 from wtheta.pipeline.folder import RunFolder
 from wtheta.pipeline.inputs import property_maps, sources
 from wtheta.pipeline.preflight import Inputs, read_inputs
@@ -68,7 +68,7 @@ def _analyse(config: Config, folder: Path) -> RunResult:
     else:
         measurement = measure(inputs.galaxies, inputs.coverage, **_measure_options(config))
     with progress.task("Covariance and BAO fit"):
-        vector = _with_covariance(
+        vector = with_covariance(
             config, _labelled(measurement.vector, inputs.layout), inputs.layout
         )
         fit = None
@@ -137,25 +137,6 @@ def _labelled(measured: DataVector, layout: DataVector) -> DataVector:
         for planned, found in zip(layout.tracers, measured.tracers, strict=True)
     ]
     return replace(measured, tracers=tracers)
-
-
-def _with_covariance(config: Config, vector: DataVector, layout: DataVector) -> DataVector:
-    kind = config.covariance_kind
-    if kind == "jackknife":
-        return vector
-    vector = replace(vector, covariances=layout.covariances)
-    if kind != "gaussian" or config.cosmology is None:
-        return vector
-    options = (config.bao or Bao()).options()
-    if all(tracer.bias for tracer in vector.tracers):
-        term = gaussian_covariance(vector, config.cosmology, damping=options["damping"])
-        return vector.with_covariance("gaussian", term)
-    return attach_gaussian_covariance(
-        vector,
-        config.cosmology,
-        damping=options["damping"],
-        bias_range_deg=options["bias_range_deg"],
-    )
 
 
 def _write(result: RunResult, config: Config, inputs: Inputs, folder: Path) -> None:
