@@ -118,7 +118,7 @@ def test_scaled_columns_ascii_tables_and_gzip(tmp_path):
         ({"x": LON, "y": LAT}, "lon=COLUMN"),
         ({"RA": LON, "DEC": LAT, "WEIGHT": [LON, LON]}, "vector of 2"),
         ({"RA": LON, "DEC": LAT, "WEIGHT": ["a", "b"]}, "does not hold numbers"),
-        ({"RA": LON, "DEC": LAT, "WEIGHT": MaskedColumn([1, 2], mask=[0, 1])}, "null in row 2"),
+        ({"RA": LON, "DEC": LAT, "WEIGHT": MaskedColumn([1, 2], mask=[0, 1])}, "number in row 2"),
         ({"RA": LON, "DEC": LAT, "WEIGHT": [0, 0]}, "every weight is zero"),
         ({"RA": [], "DEC": [], "WEIGHT": []}, "no rows"),
         ("", "is empty"),

@@ -32,7 +32,7 @@ class FitsTable(Table):
         self.units = [column.unit or "" for column in hdu.columns]
         self._ascii_rows = hdu.data if isinstance(hdu, fits.TableHDU) else None
 
-    def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
+    def blocks(self, columns: Sequence[int], *, as_stored: Collection[int] = ()) -> Iterator[Block]:
         if self._ascii_rows is not None:
             yield [np.array(self._ascii_rows.field(i)) for i in columns]
             return

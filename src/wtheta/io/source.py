@@ -1,6 +1,7 @@
 """A file with its options, written ``PATH[:COLUMN][,key=value...]``."""
 
 import difflib
+import glob
 import logging
 import os.path
 import re
@@ -15,7 +16,7 @@ from wtheta.errors import InputError
 logger = logging.getLogger(__name__)
 
 MAP_KEYS = ("frame", "ordering", "nside")
-CATALOG_KEYS = ("lon", "lat", "frame", "unit")
+CATALOG_KEYS = ("lon", "lat", "frame", "unit", "z", "zerr", "bin", "label")
 _CHOICES = {
     "frame": ("equatorial", "galactic"),
     "ordering": ("ring", "nest"),
@@ -33,11 +34,15 @@ class Source:
 
     @property
     def name(self) -> str:
-        """``PATH[:COLUMN]``, for messages."""
-        return f"{self.path}:{self.column}" if self.column else str(self.path)
+        """``PATH[:COLUMN]`` and the keys that choose rows, for messages."""
+        return self._spelled([key for key in self.options if key in ("bin", "label")])
 
     def __str__(self) -> str:
-        return self.name + "".join(f",{key}={value}" for key, value in self.options.items())
+        return self._spelled(self.options)
+
+    def _spelled(self, keys: Collection[str]) -> str:
+        start = f"{self.path}:{self.column}" if self.column else str(self.path)
+        return start + "".join(f",{key}={self.options[key]}" for key in keys)
 
     def setting(self, key: str, stated: str | None) -> str | None:
         """The user's value of a key, or else the one that the file states."""
@@ -53,7 +58,7 @@ SourceLike = str | Path | Source
 
 
 def parse_source(source: SourceLike, keys: Collection[str] = MAP_KEYS + CATALOG_KEYS) -> Source:
-    """Split a source into its parts. The longest start that names a file is the path."""
+    """Split a source into its parts. The longest start that names files is the path."""
     text = os.path.expanduser(str(source))  # noqa: PTH111 (Path would tidy the column too)
     cut = _end_of_path(text)
     column, *items = text[cut:].split(",")
@@ -75,6 +80,26 @@ def parse_source(source: SourceLike, keys: Collection[str] = MAP_KEYS + CATALOG_
 def resolve_source(text: str, folder: str | Path) -> str:
     """The same source, with a relative path taken from `folder`."""
     return os.path.join(folder, os.path.expanduser(text))  # noqa: PTH111, PTH118
+
+
+def is_pattern(path: Path) -> bool:
+    """Whether a path has wildcards past the part of it that exists as typed."""
+    return any(mark in _split_pattern(path)[1] for mark in "*?[")
+
+
+def matching_files(pattern: Path) -> list[Path]:
+    """The files that match, in the order of their names and of the numbers in them."""
+    root, rest = _split_pattern(pattern)
+    names = glob.glob(rest, root_dir=root, recursive=True)  # noqa: PTH207 (no hidden files)
+    return [root / name for name in sorted(names, key=natural_key) if (root / name).is_file()]
+
+
+def natural_key(name: str) -> list[str]:
+    """Sorts "bin9" before "bin10"."""
+    return [
+        *(part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)),
+        name,
+    ]
 
 
 def suggestion(word: str, choices: Collection[str]) -> str:
@@ -101,7 +126,17 @@ def _end_of_path(text: str) -> int:
     for cut in [len(text), *reversed(cuts)]:
         if os.path.isfile(text[:cut]):  # noqa: PTH113 (Path.is_file can raise)
             return cut
-    return next((cut for cut in cuts if cut > max(text.rfind("/"), text.rfind("\\"))), len(text))
+    # Otherwise it ends at the first mark past the folders that exist, and outside [wildcards].
+    ends = [match.end() for match in re.finditer(r"[/\\]", text)]
+    start = max((end for end in ends if os.path.isdir(text[:end])), default=0)  # noqa: PTH112
+    marks = re.compile(r"\[[^\]]*\]|([:,])").finditer(text, start)
+    return next((mark.start() for mark in marks if mark[1]), len(text))
+
+
+def _split_pattern(path: Path) -> tuple[Path, str]:
+    """The longest start that exists as typed, and the rest."""
+    root = next((each for each in (path, *path.parents) if os.path.exists(each)), path)  # noqa: PTH110
+    return root, str(path.relative_to(root))
 
 
 def _checked(text: str, key: str, value: str) -> str:

@@ -1,6 +1,6 @@
 """healsparse maps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ class SparseTable(Table):
         self.names = ["PIXEL", *(sparse.dtype.names if sparse.is_rec_array else ["VALUE"])]
         self.units = [""] * len(self.names)
 
-    def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
+    def blocks(self, columns: Sequence[int], *, as_stored: Collection[int] = ()) -> Iterator[Block]:
         for pixels in self._sparse.iter_valid_pixels_by_covpix():
             values: NDArray[Any] = self._sparse.get_values_pix(pixels)
             fields = [values[name] for name in values.dtype.names or ()] or [values]

@@ -1,7 +1,7 @@
 """Named columns in a file of any format, read in blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +28,27 @@ class Table(ABC):
     header: Mapping[str, Any]
 
     @abstractmethod
-    def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
+    def blocks(self, columns: Sequence[int], *, as_stored: Collection[int] = ()) -> Iterator[Block]:
         """Successive rows, in any byte order.
 
-        A format with no types gives floats, or with `as_stored` integers and strings too.
+        A format with no types gives floats, or integers and strings too for columns `as_stored`.
         """
+
+    def scalar_blocks(
+        self, columns: Sequence[int], *, as_stored: Collection[int] = ()
+    ) -> Iterator[Block]:
+        """Native copies of blocks with one value a row: a number, unless `as_stored`."""
+        for block in self.blocks(columns, as_stored=as_stored):
+            for column, values in zip(columns, block, strict=True):
+                if column not in as_stored:
+                    self.check_numeric(column, values)
+                if values.size != len(values):
+                    raise InputError(
+                        f"{self.path}: column {self.names[column]} is a vector of "
+                        f"{values[0].size} values a row. Choose a column with one, or save the "
+                        "element you need as its own column."
+                    )
+            yield [values.astype(values.dtype.newbyteorder("=")).reshape(-1) for values in block]
 
     def find(self, name: str) -> int | None:
         """The column of this name, in any case unless the case tells two columns apart."""
@@ -80,7 +96,7 @@ class ArrayTable(Table):
         self.units = [""] * len(self.names)
         self._array = np.asarray(array)
 
-    def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
+    def blocks(self, columns: Sequence[int], *, as_stored: Collection[int] = ()) -> Iterator[Block]:
         step = max(1, BLOCK_BYTES // self._array.itemsize)
         for start in range(0, self._array.size, step):
             rows = self._array[start : start + step]

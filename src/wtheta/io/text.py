@@ -67,8 +67,8 @@ class TextTable(Table):
         if head[0].startswith("# %ECSV"):
             self.units = _ecsv_units(path, head[: layout.start], self.names)
 
-    def blocks(self, columns: Sequence[int], *, as_stored: bool = False) -> Iterator[Block]:
-        kinds = {i: _kind(self._layout.entries(i)) if as_stored else float for i in columns}
+    def blocks(self, columns: Sequence[int], *, as_stored: Collection[int] = ()) -> Iterator[Block]:
+        kinds = {i: _kind(self._layout.entries(i)) if i in as_stored else float for i in columns}
         for block in _blocks(self.path, self._layout, kinds):
             by_column = dict(zip(kinds, block, strict=True))
             yield [by_column[i] for i in columns]
