@@ -1,9 +1,9 @@
 """A cosmology by a preset's name or from a TOML file."""
 
-import tomllib
 from pathlib import Path
 
 from wtheta.errors import InputError
+from wtheta.io.toml import read_toml
 from wtheta.theory import PRESETS, Cosmology
 
 
@@ -11,15 +11,11 @@ def read_cosmology(source: str | Path) -> Cosmology:
     """Return a preset, or read a file whose keys stand at the top or under ``[cosmology]``."""
     if isinstance(source, str) and source.lower() in PRESETS:
         return PRESETS[source.lower()]
-    try:
-        settings = tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
-    except OSError as error:
+    if not Path(source).exists():
         raise InputError(
-            f"Cannot read the cosmology {source}: {error.strerror}. "
-            f"Give {', '.join(PRESETS)} or the path of a TOML file."
-        ) from error
-    except ValueError as error:
-        raise InputError(f"{source} is not TOML in UTF-8: {error}. Correct it.") from error
+            f"There is no cosmology {source}. Give {', '.join(PRESETS)} or the path of a TOML file."
+        )
+    settings = read_toml(Path(source))
     table = settings.get("cosmology")
     try:
         return Cosmology.from_mapping(table if isinstance(table, dict) else settings)
