@@ -8,13 +8,12 @@ from itertools import combinations_with_replacement
 from typing import Self
 
 import numpy as np
-from numba import njit
 
-from wtheta.arrays import Complexes, Floats
+from wtheta.arrays import Floats
 from wtheta.errors import InputError
-from wtheta.mocks.streams import Purpose, complex_normal, stream
+from wtheta.mocks.gaussian import GaussianFields
+from wtheta.mocks.streams import Purpose, stream
 from wtheta.sphere.legendre import LegendreGrid, bin_averaged_legendre
-from wtheta.sphere.rings import CoarseRingTransform
 from wtheta.sphere.windows import pixel_spread, spread_window, steep_cut
 from wtheta.survey import AngularBins, Footprint
 
@@ -116,29 +115,16 @@ class LognormalFields:
         return {"cells": self.cells, "gaussian": self.gaussian, "repair": self.repair}
 
     @cached_property
-    def _transform(self) -> CoarseRingTransform:
-        return CoarseRingTransform(self.cells.nside, self.cells.pixels, self.lmax)
-
-    @cached_property
-    def _mixing(self) -> Floats:
-        """Each l's symmetric square root, which is unique, as eigenvectors are not."""
-        values, vectors = np.linalg.eigh(np.moveaxis(self.gaussian, 2, 0))
-        roots = np.einsum("lak,lk,lbk->abl", vectors, np.sqrt(np.maximum(values, 0)), vectors)
-        return np.ascontiguousarray(roots, np.float32)
+    def _gaussians(self) -> GaussianFields:
+        return GaussianFields(self.gaussian, self.cells)
 
     def draw(self, seed: int, realisation: int) -> Floats:
         """1 + delta in each cell, shape (n, cells)."""
-        size = (self.lmax + 1) * (self.lmax + 2) // 2
-        rng = stream(seed, Purpose.FIELD, realisation)
-        noise = complex_normal(rng, len(self) * size).reshape(len(self), -1)
-        variances = np.einsum("aal,l->a", self.gaussian, 2 * np.arange(self.lmax + 1) + 1) / (
-            4 * np.pi
-        )
-        fields = np.empty((len(self), len(self.cells)), np.float32)
-        for field, mixing, variance in zip(fields, self._mixing, variances, strict=True):
-            gaussian = self._transform.synthesise(_mix(mixing, noise))
-            np.exp(gaussian - np.float32(variance / 2), out=field)
-        return fields
+        fields = self._gaussians.draw(stream(seed, Purpose.FIELD, realisation))
+        modes = 2 * np.arange(self.lmax + 1) + 1
+        variances = np.einsum("aal,l->a", self.gaussian, modes) / (4 * np.pi)
+        fields -= (variances / 2).astype(np.float32)[:, None]
+        return np.exp(fields, out=fields)
 
 
 def _band_limiter(top: int, lmax: int) -> Callable[[Floats], Floats]:
@@ -166,21 +152,3 @@ def _band_limiter(top: int, lmax: int) -> Callable[[Floats], Floats]:
 
 def _lognormal_correlations(grid: LegendreGrid, gaussian: Floats) -> Floats:
     return np.expm1(np.apply_along_axis(grid.correlation, 2, gaussian))
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _mix(mixing: Floats, noise: Complexes) -> Complexes:
-    """One field's harmonics, from noise whose real and imaginary parts have unit variance."""
-    alm, size = np.zeros(noise.shape[1], np.complex64), mixing.shape[1]
-    start = 0
-    for m in range(size):
-        stop = start + size - m
-        out = alm[start:stop]
-        for source in range(len(noise)):
-            factors, values = mixing[source, m:], noise[source, start:stop]
-            for i in range(size - m):
-                out[i] += complex(factors[i] * values[i].real, factors[i] * values[i].imag)
-        start = stop
-    alm[:size] = alm[:size].real
-    alm[size:] *= np.float32(np.sqrt(0.5))
-    return alm

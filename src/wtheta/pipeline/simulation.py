@@ -17,7 +17,7 @@ from wtheta.survey.overlap import confirm_overlap, match_frames, place_map
 from wtheta.theory import Cosmology
 
 # Raise this whenever a change to the code changes what a seed gives.
-_GENERATOR = 1
+_GENERATOR = 2
 
 
 @dataclass(frozen=True, eq=False)

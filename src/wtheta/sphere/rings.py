@@ -1,5 +1,7 @@
 """Transforms of sparse maps that do the costly Legendre step on fewer rings than HEALPix has."""
 
+from collections.abc import Iterable
+
 import ducc0
 import numpy as np
 from scipy.sparse import csr_array
@@ -42,10 +44,30 @@ class CoarseRingTransform(PixelTransform):
     def synthesise(self, alm: Complexes) -> Floats:
         if self._interpolation is None:
             return super().synthesise(alm)
-        threads = thread_count()
-        legs = ducc0.sht.alm2leg(alm=alm[None], lmax=self.lmax, theta=self._nodes, nthreads=threads)
-        legs = _apply(self._interpolation, legs)
-        return ducc0.sht.leg2map(leg=legs, nthreads=threads, **self._rings)[0, self._index]
+        return self._from_legs(self._legs(alm, self.lmax, 1))
+
+    def synthesise_parts(self, parts: Iterable[tuple[Complexes, int, int]]) -> Floats:
+        """The sum of fields, each given as (alm, lmax, step) with every step-th m alone stored."""
+        legs = np.zeros((1, self._geometry["theta"].size, self.lmax + 1), np.complex64)
+        for alm, lmax, step in parts:
+            legs[..., : lmax + 1 : step] += self._legs(alm, lmax, step)
+        return self._from_legs(legs)
+
+    def _legs(self, alm: Complexes, lmax: int, step: int) -> Complexes:
+        orders = np.arange(0, lmax + 1, step)
+        origins = np.cumsum(lmax + 1 - orders) - (lmax + 1)
+        legs = ducc0.sht.alm2leg(
+            alm=alm[None],
+            lmax=lmax,
+            theta=self._geometry["theta"] if self._interpolation is None else self._nodes,
+            mval=orders.astype(np.uintp),
+            mstart=origins.astype(np.uintp),
+            nthreads=thread_count(),
+        )
+        return legs if self._interpolation is None else _apply(self._interpolation, legs)
+
+    def _from_legs(self, legs: Complexes) -> Floats:
+        return ducc0.sht.leg2map(leg=legs, nthreads=thread_count(), **self._rings)[0, self._index]
 
     def adjoint(self, values: Floats) -> Complexes:
         if self._interpolation is None:
