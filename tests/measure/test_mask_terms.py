@@ -221,7 +221,7 @@ class TestStore:
         expected = measure(catalog, footprint, bins).w
         (entry,) = (tmp_path / "store").iterdir()
         (tmp_path / "store/notes.npz").write_text("not ours")
-        monkeypatch.setattr("wtheta.measure.cache._MAX_TOTAL_BYTES", 1.5 * entry.stat().st_size)
+        monkeypatch.setattr("wtheta.cache._MAX_TOTAL_BYTES", 1.5 * entry.stat().st_size)
         measure(catalog, footprint, AngularBins(bins.edges_deg * 0.999))
         assert not entry.exists()
         assert len(list((tmp_path / "store").iterdir())) == 2

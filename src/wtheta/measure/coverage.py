@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from wtheta.arrays import Bools, Floats, Ints
-from wtheta.measure.cache import checksum
+from wtheta.cache import checksum
 from wtheta.measure.masses import Masses
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, Footprint

@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from wtheta import progress
+from wtheta import cache, progress
 from wtheta.arrays import Complexes, Floats
-from wtheta.measure import cache
 from wtheta.measure.coverage import Coverage
 from wtheta.measure.masses import Masses, Region
 from wtheta.measure.patches import Patches

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from wtheta import cache
 from wtheta.arrays import Floats, Ints
-from wtheta.measure import cache
 from wtheta.measure.coverage import Coverage
 from wtheta.measure.mask_terms import mask_terms
 from wtheta.measure.masses import Masses

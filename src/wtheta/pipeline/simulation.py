@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wtheta.cache import checksum
 from wtheta.errors import InputError
-from wtheta.measure.cache import checksum
 from wtheta.mocks import Contamination, MockSurvey
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.inputs import property_maps, read_coverage, read_galaxies, read_layout

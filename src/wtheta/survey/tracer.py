@@ -51,14 +51,20 @@ class Tracer:
     """One redshift bin. What is not known about it is None.
 
     `density_per_sr` sets the shot noise: (sum w)^2 / sum w^2 over the area, for weights w.
+    `randoms_per_sr` is the same for the random catalog that it was measured with, if any.
     """
 
     name: str
     nz: RedshiftDistribution | None = None
     density_per_sr: float | None = None
     bias: float | None = None
+    randoms_per_sr: float | None = None
 
     def __post_init__(self) -> None:
-        for label, value in (("density", self.density_per_sr), ("bias", self.bias)):
+        for label, value in (
+            ("density", self.density_per_sr),
+            ("bias", self.bias),
+            ("randoms' density", self.randoms_per_sr),
+        ):
             if value is not None and not 0 < value < np.inf:
                 raise InputError(f"Tracer {self.name}: the {label} is {value}. It must be above 0.")

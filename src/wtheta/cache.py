@@ -1,4 +1,4 @@
-"""A bounded store of mask terms on disk, keyed by content. Losing it costs only time."""
+"""A bounded store of arrays on disk, keyed by content. Losing it costs only time."""
 
 import hashlib
 import logging
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 _REVISION = 1
 _MAX_ENTRY_BYTES = 2**28
 _MAX_TOTAL_BYTES = 2**30
-_PREFIX = "mask-terms-"
+_PREFIX = "arrays-"
 
 
 def checksum(*parts: object) -> str:
@@ -88,7 +88,7 @@ def _store(key: str, arrays: Mapping[str, np.ndarray]) -> None:
             if total > _MAX_TOTAL_BYTES:
                 path.unlink(missing_ok=True)
     except OSError as error:
-        logger.info("The mask terms were not kept for next time in %s: %s.", folder, error.strerror)
+        logger.info("Nothing was kept for next time in %s: %s.", folder, error.strerror)
         with suppress(OSError):
             draft.unlink()
 
