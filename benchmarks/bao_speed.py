@@ -9,12 +9,12 @@ from wtheta.bao import fit_bao
 from wtheta.covariance import gaussian_covariance
 from wtheta.survey import AngularBins, DataVector, RedshiftDistribution, Tracer
 from wtheta.theory import PLANCK, angular_correlation, angular_spectra, linear_theory
-from wtheta.theory.spectra import spectrum_parts
+from wtheta.theory.spectra import forget_spectra
 from wtheta.threads import set_threads
 
 
 def timed(label, function, *arguments, **options):
-    spectrum_parts.cache_clear()
+    forget_spectra()
     start = time.process_time()
     result = function(*arguments, **options)
     print(f"  {label:<22}{time.process_time() - start:6.2f}")

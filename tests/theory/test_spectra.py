@@ -8,7 +8,7 @@ from wtheta.errors import InputError
 from wtheta.survey import Tracer
 from wtheta.theory import MICE, angular_spectra, linear_theory, radial
 from wtheta.theory.halofit import halofit
-from wtheta.theory.spectra import spectrum_parts
+from wtheta.theory.spectra import forget_spectra
 
 
 def ccl(**options):
@@ -70,14 +70,14 @@ def test_lowest_multipoles_equal_direct_bessel_integrals(ell):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_converged_in_the_radial_series(shape, monkeypatch):
     def spectrum():
-        spectrum_parts.cache_clear()
+        forget_spectra()
         return angular_spectra(MICE, [Tracer("a", SHAPES[shape], bias=1.5)], 3000, nonlinear=True)
 
     default = spectrum()
     monkeypatch.setattr(radial, "_LOST_POWER", 1e-8)
     monkeypatch.setattr(radial, "_MAX_RADIAL_K_H_MPC", 6.0)
     np.testing.assert_allclose(default, spectrum(), rtol=2e-3)
-    spectrum_parts.cache_clear()
+    forget_spectra()
 
 
 def test_spectra_form_a_covariance_at_every_multipole():

@@ -21,6 +21,7 @@ MIN_THETA_DEG = 0.002
 _LN_THETA_STEP = 0.02
 _ANGLES_AT_ONCE = 8
 _NODES_PER_BIN = 12
+_ROUNDING = 1e-9
 # The sum is tapered to zero at this l theta, and never before it has passed the wiggles.
 _L_THETA, _MIN_LMAX = 80, 8000
 
@@ -34,6 +35,7 @@ class Templates:
     """
 
     pairs: Ints
+    alpha_range: tuple[float, float]
     _rows: Ints
     _at_ln_alpha: Callable[[Floats], Floats]
 
@@ -46,13 +48,23 @@ class Templates:
 
         The shape is that of `alpha`, then (n_rows, 4).
         """
+        alpha, (low, high) = np.asarray(alpha, dtype=np.float64), self.alpha_range
+        if not np.all((alpha >= low - _ROUNDING) & (alpha <= high + _ROUNDING)):
+            raise InputError(
+                f"The templates cover alpha from {low:g} to {high:g}, too short for a search from "
+                f"{alpha.min():g} to {alpha.max():g}. Build them with a wider alpha_range."
+            )
         return self._at_ln_alpha(np.log(alpha))[..., self._rows, :]
 
     def w(self, bias: ArrayLike, alpha: ArrayLike = 1.0) -> Floats:
         """w(alpha theta) for one bias per tracer. The shape is that of `alpha`, then n_rows."""
-        first, second = np.asarray(bias, dtype=np.float64)[self.pairs.T]
-        factors = np.column_stack([first * second, first, second, np.ones_like(first)])
-        return np.einsum("...rp,rp->...r", self.parts(alpha), factors)
+        return np.einsum("...rp,rp->...r", self.parts(alpha), bias_factors(bias, self.pairs))
+
+
+def bias_factors(bias: ArrayLike, pairs: Ints) -> Floats:
+    """b_i b_j, b_i, b_j and 1. Biases of shape (..., n_tracers) give (..., n_pairs, 4)."""
+    first, second = (np.asarray(bias, dtype=np.float64)[..., each] for each in pairs.T)
+    return np.stack([first * second, first, second, np.ones_like(first)], axis=-1)
 
 
 def angular_correlation(
@@ -79,7 +91,7 @@ def build_templates(
     damping: Damping = "auto",
     wiggles: bool = True,
 ) -> Templates:
-    """Tabulate the theory of `vector`'s rows. Dilations outside `alpha_range` may give NaN."""
+    """Tabulate the theory of `vector`'s rows, for the dilations in `alpha_range`."""
     nzs = distributions(vector.tracers)
     i, j = np.transpose(vector.tracer_pairs)
 
@@ -90,7 +102,8 @@ def build_templates(
         return CubicSpline.construct_fast(wanted, every.x)
 
     tabulate = _pair_counts if vector.window is None else _band_limited
-    return Templates(vector.pairs, np.arange(len(vector)), tabulate(vector, spectra, alpha_range))
+    table = tabulate(vector, spectra, alpha_range)
+    return Templates(vector.pairs, alpha_range, np.arange(len(vector)), table)
 
 
 def _pair_counts(
@@ -102,6 +115,11 @@ def _pair_counts(
         raise InputError(
             f"The theory is needed at {np.degrees(low):.2g} deg, and starts at "
             f"{MIN_THETA_DEG} deg. Leave out the smallest angles."
+        )
+    if high > np.pi:
+        raise InputError(
+            f"The templates end at 180 deg, too short for a search up to alpha = {alpha_range[1]:g}, "
+            f"which needs {np.degrees(high):.0f} deg. Leave out the largest angles (--theta-range)."
         )
     first, last = int(np.log(low) // _LN_THETA_STEP), int(np.log(high) // _LN_THETA_STEP)
     grid = _LN_THETA_STEP * np.arange(first - 2, last + 4)

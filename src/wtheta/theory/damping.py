@@ -37,8 +37,16 @@ def damping_polynomial(cosmology: Cosmology, z: Floats, damping: Damping) -> Flo
         f = cosmology.growth_rate(z)
         terms = [np.full_like(f, s0**2), s0**2 * f * (2 + f) - (f * ds) ** 2, (f * ds) ** 2]
         return cosmology.growth(z) ** 2 * np.array(terms)
-    if isinstance(damping, str) or not 0 <= damping <= MAX_DAMPING_MPC_H:
+    return np.outer([damping**2, 0, 0], np.ones_like(z))
+
+
+def mean_damping_mpc_h(cosmology: Cosmology, z: Floats) -> Floats:
+    """The computed S at each redshift, as the rms over directions."""
+    return np.sqrt(np.array([1, 1 / 3, 1 / 5]) @ damping_polynomial(cosmology, z, "auto"))
+
+
+def check_damping(damping: Damping) -> None:
+    if damping != "auto" and (isinstance(damping, str) or not 0 <= damping <= MAX_DAMPING_MPC_H):
         raise InputError(
             f"The damping is {damping!r}. Give auto, or 0 to {MAX_DAMPING_MPC_H:g} in Mpc/h."
         )
-    return np.outer([damping**2, 0, 0], np.ones_like(z))

@@ -8,6 +8,7 @@ A term's frequency is r times the wavenumber along the line of sight.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -43,7 +44,7 @@ class RadialSeries:
 
     @classmethod
     def build(cls, linear: LinearTheory, nzs: Sequence[RedshiftDistribution]) -> Self:
-        series = [_series(linear, nz) for nz in nzs]
+        series = [tracer_series(linear, nz) for nz in nzs]
         longest = max(terms.shape[1] for terms in series)
         n_samples = fft.next_fast_len(2 * longest + _SPARE_SAMPLES, real=True)
         padded = [np.pad(terms, [(0, 0), (0, longest - terms.shape[1])]) for terms in series]
@@ -84,7 +85,9 @@ class RadialSeries:
         return fft.irfft(terms.conj(), self.n_samples, norm="forward")
 
 
-def _series(linear: LinearTheory, nz: RedshiftDistribution) -> Complexes:
+@lru_cache(maxsize=64)
+def tracer_series(linear: LinearTheory, nz: RedshiftDistribution) -> Complexes:
+    """One tracer's `RadialSeries.terms`, as many as it needs."""
     if nz.z[np.flatnonzero(nz.density)[-1]] > MAX_REDSHIFT:
         raise InputError(f"n(z) extends beyond z = {MAX_REDSHIFT:g}. Check its redshift column.")
     step = _PERIOD / _CELLS
@@ -104,7 +107,7 @@ def _series(linear: LinearTheory, nz: RedshiftDistribution) -> Complexes:
     left = np.cumsum(np.abs(terms[2, ::-1]) ** 2)
     needed = np.count_nonzero(left > _LOST_POWER * left[-1])
     most = _MAX_RADIAL_K_H_MPC * linear.distance_mpc_h(nz.mean) * _PERIOD / (2 * np.pi)
-    return terms[:2, : max(min(needed, int(most)), _SPARE_SAMPLES)]
+    return terms[:2, : max(min(needed, int(most)), _SPARE_SAMPLES)].copy()
 
 
 def _cumulative(nz: RedshiftDistribution, z: Floats) -> Floats:

@@ -1,19 +1,20 @@
 """Angular power spectra with redshift distortions, without the Limber approximation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from wtheta.arrays import Floats
+from wtheta.arrays import Complexes, Floats
 from wtheta.errors import InputError
 from wtheta.survey import RedshiftDistribution, Tracer
 from wtheta.theory.cosmology import Cosmology
-from wtheta.theory.damping import Damping, damping_polynomial
+from wtheta.theory.damping import Damping, check_damping, damping_polynomial
 from wtheta.theory.halofit import Halofit, halofit
-from wtheta.theory.linear import linear_theory
-from wtheta.theory.radial import RadialSeries
+from wtheta.theory.linear import LinearTheory, linear_theory
+from wtheta.theory.radial import RadialSeries, tracer_series
 
 # Steps in ln l between computed multipoles: fine as far as the wiggles reach, then coarse.
 _FINE_STEP, _LAST_WIGGLE, _COARSE_STEP = 0.04, 2500, 0.15
@@ -58,7 +59,6 @@ def biases(tracers: Sequence[Tracer]) -> Floats:
     return np.array([tracer.bias for tracer in tracers])
 
 
-@lru_cache(maxsize=8)
 def spectrum_parts(
     cosmology: Cosmology,
     nzs: tuple[RedshiftDistribution, ...],
@@ -71,47 +71,91 @@ def spectrum_parts(
 
     A tracer's spectrum is b^2 [i, 0, i, 0] + 2 b [i, 0, i, 1] + [i, 1, i, 1].
     """
+    check_damping(damping)
+    projection = _projection(cosmology, nzs, _multipoles(lmax))
+    parts = _smooth_part(projection, nonlinear)
+    if wiggles:
+        parts = parts + _wiggle_part(projection, damping)
+    return CubicSpline(np.log(np.add(projection.ells, 0.5)), projection.series.step * parts)
+
+
+def forget_spectra() -> None:
+    """Empty this process's store of projections, which holds the last few. CAMB's output stays."""
+    for store in (_projection, _smooth_part, _wiggle_part, tracer_series):
+        store.cache_clear()
+
+
+@dataclass(frozen=True, eq=False)
+class _Projection:
+    """What the spectra of one set of tracers share, whatever their P(k)."""
+
+    linear: LinearTheory
+    series: RadialSeries
+    z_mean: Floats
+    ells: tuple[int, ...]
+    k: Floats
+
+    def multipoles(self) -> Iterator[tuple[int, slice, Complexes]]:
+        """Each l, with its period of `k` and its Bessel factors."""
+        for ell in self.ells:
+            first = self.series.first_sample(ell) - self.series.first_sample(0)
+            yield ell, slice(first, first + self.series.n_samples), self.series.bessel_factors(ell)
+
+
+@lru_cache(maxsize=8)
+def _projection(
+    cosmology: Cosmology, nzs: tuple[RedshiftDistribution, ...], ells: tuple[int, ...]
+) -> _Projection:
     linear = linear_theory(cosmology)
-    z_mean = np.array([nz.mean for nz in nzs])
-    across, with_mu2, with_mu4 = damping_polynomial(cosmology, z_mean, damping)[..., None]
     series = RadialSeries.build(linear, nzs)
-    ells = _multipoles(lmax)
-    start = series.first_sample(0)
-    k = np.exp(series.step * np.arange(start, series.first_sample(ells[-1]) + series.n_samples))
-    smooth = linear.no_wiggle_power(k)
-    wiggle = linear.power(k) - smooth
+    samples = np.arange(series.first_sample(0), series.first_sample(ells[-1]) + series.n_samples)
+    z_mean = np.array([nz.mean for nz in nzs])
+    return _Projection(linear, series, z_mean, ells, np.exp(series.step * samples))
 
-    # Each tracer of a pair carries the square root of the damping and of halofit's boost.
-    boost = np.sqrt(halofit(cosmology).boost(k, z_mean[:, None])) if nonlinear else None
-    damped = np.exp(-across * k**2 / 2)
-    k_along2 = (series.frequencies / linear.distance_mpc_h(z_mean)[:, None]) ** 2
 
+@lru_cache(maxsize=8)
+def _smooth_part(projection: _Projection, nonlinear: bool) -> Floats:
+    """Each tracer of a pair carries the square root of halofit's boost."""
+    series, z_mean = projection.series, projection.z_mean
+    smooth = projection.linear.no_wiggle_power(projection.k)
+    if nonlinear:
+        model = halofit(projection.linear.cosmology)
+        boost = np.sqrt(model.boost(projection.k, z_mean[:, None]))
     parts = []
-    for ell in ells:
-        here = slice(first := series.first_sample(ell) - start, first + series.n_samples)
-        factors = series.bessel_factors(ell)
-        terms = series.terms * factors
-        if boost is None:
-            part = _gram(series.transform(terms), smooth[here])
+    for ell, here, factors in projection.multipoles():
+        if nonlinear:
+            evolving = series.times(_evolution(model, ell, z_mean, series.r_mpc_h))
+            legs = series.transform(evolving * factors) * boost[:, None, here]
         else:
-            evolving = series.times(_evolution(halofit(cosmology), ell, z_mean, series.r_mpc_h))
-            part = _gram(series.transform(evolving * factors) * boost[:, None, here], smooth[here])
-        if wiggles:
-            mu2 = series.frequencies**2 / (series.frequencies**2 + (ell + 0.5) ** 2)
-            along = np.exp(-k_along2 * (with_mu2 + with_mu4 * mu2) / 2)
-            legs = series.transform(terms * along[:, None]) * damped[:, None, here]
-            part += _gram(legs, wiggle[here])
-        parts.append(series.step * part)
-    return CubicSpline(np.log(np.add(ells, 0.5)), parts)
+            legs = series.transform(series.terms * factors)
+        parts.append(_gram(legs, smooth[here]))
+    return np.array(parts)
 
 
-def _multipoles(lmax: int) -> list[int]:
+@lru_cache(maxsize=8)
+def _wiggle_part(projection: _Projection, damping: Damping) -> Floats:
+    """Each tracer of a pair carries the square root of the damping."""
+    linear, series, z_mean = projection.linear, projection.series, projection.z_mean
+    across, with_mu2, with_mu4 = damping_polynomial(linear.cosmology, z_mean, damping)[..., None]
+    wiggle = linear.power(projection.k) - linear.no_wiggle_power(projection.k)
+    damped = np.exp(-across * projection.k**2 / 2)
+    k_along2 = (series.frequencies / linear.distance_mpc_h(z_mean)[:, None]) ** 2
+    parts = []
+    for ell, here, factors in projection.multipoles():
+        mu2 = series.frequencies**2 / (series.frequencies**2 + (ell + 0.5) ** 2)
+        along = np.exp(-k_along2 * (with_mu2 + with_mu4 * mu2) / 2)
+        legs = series.transform(series.terms * factors * along[:, None]) * damped[:, None, here]
+        parts.append(_gram(legs, wiggle[here]))
+    return np.array(parts)
+
+
+def _multipoles(lmax: int) -> tuple[int, ...]:
     """Where the spectra are computed. Some lie past lmax, so that the spline's end is not felt."""
     ells = list(range(8))
     while ells[-6] < lmax:
         step = _FINE_STEP if ells[-1] < _LAST_WIGGLE else _COARSE_STEP
         ells.append(ells[-1] + max(1, round(step * ells[-1])))
-    return ells
+    return tuple(ells)
 
 
 def _gram(legs: Floats, power: Floats) -> Floats:
