@@ -1,6 +1,27 @@
-"""Covariances of w(theta), and the one place that inverts them."""
+"""Covariances of w(theta), from theory, mocks or both, and the one place that inverts them."""
 
 from wtheta.covariance.gaussian import gaussian_covariance, gaussian_matrix
+from wtheta.covariance.layout import bin_edges_deg, with_mask, with_resolution
 from wtheta.covariance.precision import Precision, invert_covariance
+from wtheta.covariance.sampled import (
+    composite_modes,
+    corrected_covariance,
+    eigenmode_covariance,
+    eigenmodes,
+    mock_covariance,
+)
 
-__all__ = ["Precision", "gaussian_covariance", "gaussian_matrix", "invert_covariance"]
+__all__ = [
+    "Precision",
+    "bin_edges_deg",
+    "composite_modes",
+    "corrected_covariance",
+    "eigenmode_covariance",
+    "eigenmodes",
+    "gaussian_covariance",
+    "gaussian_matrix",
+    "invert_covariance",
+    "mock_covariance",
+    "with_mask",
+    "with_resolution",
+]

@@ -1,5 +1,6 @@
 """Inverting a covariance, with the corrections for one estimated from samples."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +13,14 @@ from wtheta.survey import DataVector
 _MIN_EIGENVALUE = 1e-11
 # The variance of an inverted sample covariance is finite beyond this many spare samples.
 _SPARE_SAMPLES = 4
+_USE_GAUSSIAN = "use the Gaussian covariance (--gaussian-cov)"
 
 
 @dataclass(frozen=True, eq=False)
 class Precision:
     """chi2 = |whitener @ residual|^2, with the Hartlap factor (Chan et al., Eq. 31) included.
 
-    `n_samples` is None for a covariance with no sampling noise.
+    `n_samples` is that of a plain sample covariance with the same noise, or None if there is none.
     """
 
     whitener: Floats
@@ -35,25 +37,29 @@ class Precision:
         return float((1 + b * (n_data - n_parameters)) / (1 + a + b * (n_parameters + 1)))
 
 
-def invert_covariance(vector: DataVector) -> Precision:
-    """Invert the sum of a vector's covariance terms. Cut the vector first. Nothing is repaired."""
+def invert_covariance(vector: DataVector, *, remedy: str = _USE_GAUSSIAN) -> Precision:
+    """Invert the sum of a vector's covariance terms. Cut the vector first. Nothing is repaired.
+
+    `remedy` is the last alternative that a refusal offers.
+    """
     covariance, terms, size = vector.covariance, vector.covariances.values(), len(vector)
     if covariance is None:
         raise InputError("The data have no covariance. Give one, or compute the Gaussian one.")
     name = " + ".join(term.name for term in terms)
-    counts = [term.n_samples for term in terms if term.n_samples is not None]
-    if len(counts) == len(terms):
-        _check_samples(name, sum(counts), size)
-    whitener = _whitener(covariance, name)
-    if not counts:
+    sampled = [(term.matrix, count) for term in terms if (count := term.wishart_samples)]
+    if len(sampled) == len(terms):
+        _check_samples(name, sum(count for _, count in sampled), size, remedy)
+    whitener = whitener_of(covariance, name, remedy)
+    if not sampled:
         return Precision(whitener, None, 1.0)
-    n_samples = counts[0] if len(terms) == 1 else _effective_samples(vector, whitener)
-    _check_samples(name, n_samples, size)
+    n_samples = sampled[0][1] if len(terms) == 1 else effective_samples(whitener, sampled)
+    _check_samples(name, n_samples, size, remedy)
     hartlap = (n_samples - size - 2) / (n_samples - 1)
     return Precision(np.sqrt(hartlap) * whitener, n_samples, hartlap)
 
 
-def _whitener(covariance: Floats, name: str) -> Floats:
+def whitener_of(covariance: Floats, name: str, remedy: str = _USE_GAUSSIAN) -> Floats:
+    """A matrix W with W C W' = 1."""
     sigma = np.sqrt(np.diag(covariance))
     if sigma.min() > 0:
         values, vectors = np.linalg.eigh(covariance / np.outer(sigma, sigma))
@@ -65,24 +71,26 @@ def _whitener(covariance: Floats, name: str) -> Floats:
     raise InputError(
         f"{name} is not positive definite over the {len(sigma)} points in use: {cause}. "
         "It may come from too few samples, or be saved with too few digits. "
-        "Give another, fit fewer points, or use the Gaussian covariance (--gaussian-cov)."
+        f"Give another, fit fewer points, or {remedy}."
     )
 
 
-def _check_samples(name: str, n_samples: float, size: int) -> None:
+def effective_samples(whitener: Floats, sampled: Iterable[tuple[Floats, float]]) -> float:
+    """The size of the one sample covariance that is as noisy as a sum of terms.
+
+    `whitener` is the sum's, and `sampled` has its noisy terms with their numbers of samples.
+    """
+    noise = 0.0
+    for matrix, count in sampled:
+        share = whitener @ matrix @ whitener.T
+        noise += (np.trace(share) ** 2 + np.sum(share**2)) / (count - 1)
+    return 1 + len(whitener) * (len(whitener) + 1) / max(noise, 1e-30)
+
+
+def _check_samples(name: str, n_samples: float, size: int, remedy: str) -> None:
     if n_samples <= size + _SPARE_SAMPLES:
         raise InputError(
             f"{name} comes from {n_samples:.0f} samples, too few to invert for {size} points. "
-            f"Use more than {size + _SPARE_SAMPLES} samples, fit fewer points, or use the "
-            "Gaussian covariance (--gaussian-cov)."
+            f"Use more than {size + _SPARE_SAMPLES} samples, fit fewer points, expand it in "
+            f"eigenmodes (see wtheta covariance --help), or {remedy}."
         )
-
-
-def _effective_samples(vector: DataVector, whitener: Floats) -> float:
-    """The size of the one sample covariance that is as noisy as this sum of terms."""
-    noise = 0.0
-    for term in vector.covariances.values():
-        if term.n_samples is not None:
-            share = whitener @ term.matrix @ whitener.T
-            noise += (np.trace(share) ** 2 + np.sum(share**2)) / (term.n_samples - 1)
-    return 1 + len(vector) * (len(vector) + 1) / max(noise, 1e-30)

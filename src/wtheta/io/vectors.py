@@ -10,7 +10,9 @@ import numpy as np
 from wtheta.errors import InputError
 from wtheta.io.atomic import atomic_file
 from wtheta.io.jsontext import to_json
+from wtheta.io.source import reading
 from wtheta.survey import CovarianceTerm, DataVector, RedshiftDistribution, Tracer
+from wtheta.survey.geometry import MaskGeometry
 
 FORMAT = "wtheta-data-vector"
 FORMAT_VERSION = 1
@@ -20,13 +22,20 @@ def write_data_vector(
     path: str | Path, vector: DataVector, *, extra: Mapping[str, object] | None = None
 ) -> None:
     """Write every field at full precision. `extra` is kept under that key, for people to read."""
-    content = {
+    content = {**vector_document(vector), "extra": extra or {}}
+    write_document(path, FORMAT, FORMAT_VERSION, content)
+
+
+def vector_document(vector: DataVector) -> dict[str, object]:
+    """Every field of a vector, ready for `to_json`."""
+    return {
         "tracers": [
             {
                 "name": tracer.name,
                 "nz": tracer.nz and {"z": tracer.nz.z, "density": tracer.nz.density},
                 "density_per_sr": tracer.density_per_sr,
                 "bias": tracer.bias,
+                "randoms_per_sr": tracer.randoms_per_sr,
             }
             for tracer in vector.tracers
         ],
@@ -37,13 +46,10 @@ def write_data_vector(
         "area_deg2": vector.area_deg2,
         "window": vector.window,
         "pixel_deg": vector.pixel_deg,
-        "covariances": {
-            key: {"name": term.name, "n_samples": term.n_samples, "matrix": term.matrix}
-            for key, term in vector.covariances.items()
-        },
-        "extra": extra or {},
+        "geometry": vector.geometry and dict(vars(vector.geometry)),
+        "resolved_power": vector.resolved_power,
+        "covariances": {key: dict(vars(term)) for key, term in vector.covariances.items()},
     }
-    write_document(path, FORMAT, FORMAT_VERSION, content)
 
 
 def write_document(
@@ -79,7 +85,7 @@ def read_data_vector(path: str | Path) -> DataVector:
             "Upgrade wtheta."
         )
     try:
-        return _vector(document)
+        return vector_from_document(document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -89,20 +95,19 @@ def read_data_vector(path: str | Path) -> DataVector:
 
 
 def _read(path: str | Path, size: int = -1) -> bytes:
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    with reading(Path(path)), Path(path).open("rb") as file:
+        return file.read(size)
 
 
-def _vector(document: Mapping[str, Any]) -> DataVector:
+def vector_from_document(document: Mapping[str, Any]) -> DataVector:
+    """The inverse of `vector_document`."""
     tracers = [
         Tracer(
             entry["name"],
             entry["nz"] and RedshiftDistribution(entry["nz"]["z"], entry["nz"]["density"]),
             entry["density_per_sr"],
             entry["bias"],
+            entry.get("randoms_per_sr"),
         )
         for entry in document["tracers"]
     ]
@@ -113,10 +118,14 @@ def _vector(document: Mapping[str, Any]) -> DataVector:
         np.array(document["w"], dtype=np.float64),
         document["edges_deg"],
         {
-            key: CovarianceTerm(term["matrix"], term["n_samples"], term["name"])
+            key: CovarianceTerm(
+                term["matrix"], term["n_samples"], term["name"], term.get("fixed_modes", False)
+            )
             for key, term in document["covariances"].items()
         },
         document["area_deg2"],
         document["window"],
         document["pixel_deg"],
+        MaskGeometry(**document["geometry"]) if document.get("geometry") else None,
+        document.get("resolved_power"),
     )

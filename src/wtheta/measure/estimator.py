@@ -210,9 +210,8 @@ def _combine(
     dr = np.hstack([(drs[a] + drs[b]) / 2 for a, b in pairs])
     w = landy_szalay(dd, dr, rr)
     all_pairs = [numbers[a] * ((numbers[a] - 1) / 2 if a == b else numbers[b]) for a, b in pairs]
-    vector = data_vector(
-        [each.sample.name for each in samples], numbers, pairs, bins, w[0], coverage
-    )
+    names = [each.sample.name for each in samples]
+    vector = data_vector(names, numbers, pairs, bins, w[0], coverage, rr[0, : len(bins)])
     resampled = Jackknife(patches, w[1:]) if len(patches) > 1 else None
     if resampled:
         matrix = np.nan_to_num(resampled.covariance, nan=0, posinf=0, neginf=0)

@@ -81,7 +81,7 @@ def measure_harmonic(
     dr = [share(field, reference) for field in fields]
     w = [landy_szalay(share(fields[a], fields[b]), (dr[a] + dr[b]) / 2, rr) for a, b in pairs]
     numbers = [field.weight**2 / field.squares for field in fields]
-    vector = data_vector([f.name for f in fields], numbers, pairs, bins, np.array(w), coverage)
+    vector = data_vector([f.name for f in fields], numbers, pairs, bins, np.array(w), coverage, rr)
     return replace(vector, window=window)
 
 

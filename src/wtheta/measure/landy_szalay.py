@@ -1,15 +1,18 @@
 """The last step of every route: from normalised pair sums to a data vector."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from wtheta.arrays import Floats
 from wtheta.measure.coverage import Coverage
+from wtheta.measure.geometry import mask_geometry
 from wtheta.sphere.legendre import cap_areas_sr
 from wtheta.sphere.pixels import DEG2_PER_SR
 from wtheta.survey import AngularBins, DataVector, Tracer
+from wtheta.survey.datavector import distinct_names
 
 # Where less than this share of a typical ring lies in the mask, the integrated RR is mostly error.
 _LEAST_RING_SHARE = 2e-4
@@ -41,13 +44,15 @@ def data_vector(
     bins: AngularBins,
     w: Floats,
     coverage: Coverage,
+    rr: Floats,
 ) -> DataVector:
-    """Tracers take the catalogs' names, numbered if any repeats."""
-    if len(set(names)) < len(names):
-        names = [f"{name} {number}" for number, name in enumerate(names)]
-    area = coverage.area_sr
+    """Tracers take the catalogs' names. `rr` has each angular bin's share of the mask's pairs."""
+    area, randoms = coverage.area_sr, None
+    if not coverage.is_mask:
+        randoms = float(coverage.weight**2 / np.sum(coverage.cells[2] ** 2) / area)
     tracers = [
-        Tracer(name, density_per_sr=float(number / area))
-        for name, number in zip(names, effective_numbers, strict=True)
+        Tracer(name, density_per_sr=float(number / area), randoms_per_sr=randoms)
+        for name, number in zip(distinct_names(names), effective_numbers, strict=True)
     ]
-    return DataVector.from_blocks(tracers, pairs, bins, w, area_deg2=float(area * DEG2_PER_SR))
+    vector = DataVector.from_blocks(tracers, pairs, bins, w, area_deg2=float(area * DEG2_PER_SR))
+    return replace(vector, geometry=mask_geometry(coverage, bins, rr))

@@ -10,6 +10,7 @@ import numpy as np
 from wtheta.arrays import Bools, Floats, Ints, frozen, name_rows
 from wtheta.errors import InputError
 from wtheta.survey.angles import AngularBins
+from wtheta.survey.geometry import MaskGeometry
 from wtheta.survey.tracer import Tracer
 
 # Of the correlation coefficient. A matrix saved with six digits stays well within it.
@@ -21,12 +22,14 @@ class CovarianceTerm:
     """One additive part of a covariance, with no correction for its own noise.
 
     `n_samples` is the number of mocks or patches behind it, or None if it has no sampling noise.
-    `name` is used in messages.
+    `name` is used in messages. With `fixed_modes`, the samples gave only the variances of modes
+    that came from elsewhere, as in an eigenmode expansion.
     """
 
     matrix: Floats
     n_samples: int | None = None
     name: str = "covariance"
+    fixed_modes: bool = False
 
     def __post_init__(self) -> None:
         matrix = np.asarray(self.matrix, dtype=np.float64)
@@ -46,6 +49,16 @@ class CovarianceTerm:
             raise InputError(f"{self.name}: it takes 2 or more samples, not {self.n_samples}.")
         object.__setattr__(self, "matrix", frozen((matrix + matrix.T) / 2))
 
+    @property
+    def wishart_samples(self) -> float | None:
+        """The size of the plain sample covariance whose inverse is as noisy and as biased.
+
+        For p points and N samples that bias is (p + 1) / (N - 1), and on fixed modes 2 / (N - 1).
+        """
+        if self.n_samples is None or not self.fixed_modes:
+            return self.n_samples
+        return 1 + (self.n_samples - 1) * (len(self.matrix) + 1) / 2
+
 
 @dataclass(frozen=True, eq=False)
 class DataVector:
@@ -59,6 +72,9 @@ class DataVector:
     area_deg2: the footprint's area, where it is known.
     window: for a harmonic estimate, the weight of each multipole from 0. None for pair counts.
     pixel_deg: for an estimate from count maps, the width of their pixels.
+    geometry: what the analytic covariance needs of the mask, where that is known.
+    resolved_power: for simulated fields, shape (2, k): multipoles, and the share of the theory's
+        power that the fields hold at each. They hold none beyond.
     """
 
     tracers: Sequence[Tracer]
@@ -70,6 +86,8 @@ class DataVector:
     area_deg2: float | None = None
     window: Floats | None = None
     pixel_deg: float | None = None
+    geometry: MaskGeometry | None = None
+    resolved_power: Floats | None = None
 
     def __post_init__(self) -> None:
         w, theta, pairs = frozen(self.w), frozen(self.theta_deg), np.asarray(self.pairs)
@@ -109,6 +127,11 @@ class DataVector:
                     "A harmonic estimate needs its bins' edges and one weight for each l."
                 )
             object.__setattr__(self, "window", window)
+        if self.resolved_power is not None:
+            power = frozen(self.resolved_power)
+            if power.ndim != 2 or len(power) != 2 or not np.isfinite(power).all():
+                raise InputError("resolved_power is a row of multipoles and a row of shares.")
+            object.__setattr__(self, "resolved_power", power)
         object.__setattr__(self, "covariances", MappingProxyType(dict(self.covariances)))
 
     @classmethod
@@ -177,3 +200,10 @@ class DataVector:
     def with_covariance(self, key: str, term: CovarianceTerm) -> Self:
         """Add a covariance term, or replace the one of that key."""
         return replace(self, covariances={**self.covariances, key: term})
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The tracers' names, each with its number if any of them repeats."""
+    if len(set(names)) == len(names):
+        return list(names)
+    return [f"{name} (bin {number})" for number, name in enumerate(names)]

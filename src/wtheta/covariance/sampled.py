@@ -1,0 +1,113 @@
+"""Covariances from mocks: direct, corrected for a changed sample, or on given eigenmodes.
+
+These are section 6 of Chan et al. Each result remembers its sampling noise and is stored
+uncorrected, so that `invert_covariance` corrects it once, after the scale cuts.
+"""
+
+import numpy as np
+
+from wtheta.arrays import Floats, name_rows
+from wtheta.covariance.precision import effective_samples, whitener_of
+from wtheta.errors import InputError
+from wtheta.survey import CovarianceTerm
+
+# With fewer mocks, the inverse of a mode's variance has no finite scatter.
+_FEWEST_FOR_MODES = 6
+# Chan et al. find that theory gives about the first 19 of their 156 modes.
+_THEORY_SHARE = 1 / 8
+
+
+def mock_covariance(samples: Floats, name: str = "The mocks' covariance") -> CovarianceTerm:
+    """The sample covariance of mocks, given with shape (mocks, rows)."""
+    samples = np.asarray(samples, dtype=np.float64)
+    if samples.ndim != 2 or len(samples) < 2:
+        raise InputError(
+            f"{name} needs 2 or more mocks, one to a row, not an array of shape {samples.shape}."
+        )
+    if (bad := ~np.isfinite(samples).all(axis=0)).any():
+        raise InputError(
+            f"{name} cannot be had: some mocks have no w in {name_rows(bad)} of the data vector. "
+            "Leave those bins out."
+        )
+    return CovarianceTerm(np.atleast_2d(np.cov(samples, rowvar=False)), len(samples), name)
+
+
+def corrected_covariance(
+    proxy: CovarianceTerm, proxy_theory: CovarianceTerm, target_theory: CovarianceTerm
+) -> CovarianceTerm:
+    """Eq. 30: the covariance of proxy mocks, plus the change in the Gaussian covariance.
+
+    The mocks' noise stays while the total changes, so the result has an effective number of mocks.
+    """
+    _check_sizes(proxy, proxy_theory, target_theory)
+    name, n_samples = "The corrected covariance", None
+    matrix = proxy.matrix + target_theory.matrix - proxy_theory.matrix
+    if (bad := np.diag(matrix) < 0).any():
+        raise InputError(
+            f"{name} has a negative variance in {name_rows(bad)}, so the proxy mocks are far from "
+            "their own theory. Check their biases and densities, or use an eigenmode expansion."
+        )
+    if count := proxy.wishart_samples:
+        whitener = whitener_of(target_theory.matrix, target_theory.name, "use wider bins")
+        n_samples = max(2, round(effective_samples(whitener, [(proxy_theory.matrix, count)])))
+    return CovarianceTerm(matrix, n_samples, name)
+
+
+def eigenmodes(term: CovarianceTerm) -> Floats:
+    """Eq. 32: the eigenvectors as columns, from the largest eigenvalue down."""
+    _check_rank(term, len(term.matrix))
+    return np.linalg.eigh(term.matrix)[1][:, ::-1]
+
+
+def composite_modes(
+    theory: CovarianceTerm, proxy: CovarianceTerm, n_theory: int | None = None
+) -> Floats:
+    """The first `n_theory` modes of the theory, then the proxy's modes in the space that is left.
+
+    By default an eighth of the modes come from the theory.
+    """
+    _check_sizes(theory, proxy)
+    size = len(theory.matrix)
+    n_theory = round(_THEORY_SHARE * size) if n_theory is None else n_theory
+    if not 0 <= n_theory <= size:
+        raise InputError(f"The number of modes from theory is {n_theory}. Give 0 to {size}.")
+    _check_rank(proxy, size - n_theory)
+    first, rest = np.hsplit(eigenmodes(theory), [n_theory])
+    return np.hstack([first, rest @ np.linalg.eigh(rest.T @ proxy.matrix @ rest)[1][:, ::-1]])
+
+
+def eigenmode_covariance(modes: Floats, target: CovarianceTerm) -> CovarianceTerm:
+    """Eqs. 35-36 with every mode kept: each column of `modes` gets its variance in `target`.
+
+    `target` may come from far fewer mocks than it has rows.
+    """
+    size = len(target.matrix)
+    if modes.shape != (size, size) or not np.allclose(modes.T @ modes, np.eye(size), atol=1e-8):
+        raise InputError(f"An eigenmode expansion of {size} points needs {size} orthonormal modes.")
+    if target.n_samples is not None and target.n_samples < _FEWEST_FOR_MODES:
+        raise InputError(
+            f"{target.name} comes from {target.n_samples} mocks, too few for an eigenmode "
+            f"expansion. Give {_FEWEST_FOR_MODES} or more (30 are ample), or use the Gaussian "
+            "covariance."
+        )
+    matrix = (modes * mode_variances(modes, target)) @ modes.T
+    return CovarianceTerm(matrix, target.n_samples, "The eigenmode expansion", fixed_modes=True)
+
+
+def mode_variances(modes: Floats, term: CovarianceTerm) -> Floats:
+    """The variance along each column of `modes`: the kappa of Eq. 35."""
+    return np.sum(modes * (term.matrix @ modes), axis=0)
+
+
+def _check_sizes(*terms: CovarianceTerm) -> None:
+    if len({len(term.matrix) for term in terms}) > 1:
+        sizes = ", ".join(f"{term.name}: {len(term.matrix)}" for term in terms)
+        raise InputError(f"The covariances differ in size ({sizes}). Give them for the same rows.")
+
+
+def _check_rank(term: CovarianceTerm, n_modes: int) -> None:
+    if (count := term.wishart_samples) is not None and count <= n_modes:
+        raise InputError(
+            f"{term.name} comes from {count:.0f} mocks, too few to give {n_modes} modes. Use more "
+            f"than {n_modes} proxy mocks, or take more of the modes from theory."
+        )

@@ -1,0 +1,100 @@
+"""Covariances in files: a text matrix, or the terms of one of wtheta's result files."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wtheta.arrays import Ints
+from wtheta.errors import InputError
+from wtheta.io.atomic import atomic_file
+from wtheta.io.source import reading
+from wtheta.io.vectors import is_result_file, read_data_vector
+from wtheta.io.vectors_text import read_covariance
+from wtheta.survey import CovarianceTerm, DataVector
+from wtheta.survey.matching import match_rows
+
+TEXT_FORMAT, TEXT_FORMAT_VERSION = "wtheta-covariance", 1
+_LONGEST_HEADER = 1000
+
+
+def with_covariance_file(
+    vector: DataVector, path: str | Path, n_mocks: int | None = None
+) -> DataVector:
+    """The vector with a file's covariance in place of its own.
+
+    A text matrix has the vector's rows in order, and `n_mocks` is the number of samples behind it.
+    A file that wtheta wrote knows that number itself. A result file's rows are matched by key.
+    """
+    terms: Mapping[str, CovarianceTerm]
+    if is_result_file(path):
+        stored = read_data_vector(path)
+        if not stored.covariances:
+            raise InputError(f"{path} holds no covariance. Make one with wtheta covariance.")
+        terms = stored.select(rows_in(vector, stored, path)).covariances
+    elif header := _header(Path(path)):
+        term = read_covariance(path, header.get("n_samples"))
+        terms = {"file": replace(term, fixed_modes=bool(header.get("fixed_modes")))}
+    else:
+        return replace(vector, covariances={"file": read_covariance(path, n_mocks)})
+    counts = [term.n_samples for term in terms.values() if term.n_samples]
+    if n_mocks is not None and n_mocks not in counts:
+        raise InputError(
+            f"{path} says that it comes from {counts[0] if counts else 'no'} mocks, not {n_mocks}. "
+            "Leave that number out (--cov-mocks)."
+        )
+    return replace(vector, covariances=terms)
+
+
+def rows_in(vector: DataVector, stored: DataVector, path: str | Path) -> Ints:
+    """Where each row of `vector` is in `stored`, which was read from `path`.
+
+    Tracers are matched by name if `stored` has every name, and else by position.
+    """
+    wanted, offered = ([tracer.name for tracer in each.tracers] for each in (vector, stored))
+    if set(wanted) <= set(offered):
+        tracers = [offered.index(name) for name in wanted]
+    elif len(wanted) == len(offered):
+        tracers = list(range(len(wanted)))
+    else:
+        raise InputError(
+            f"{path} has {len(offered)} redshift bin(s), and the data have {len(wanted)}. Give all "
+            "the data, in the same order."
+        )
+    windows = [np.zeros(0) if each.window is None else each.window for each in (vector, stored)]
+    if not np.array_equal(*windows):
+        raise InputError(
+            f"{path} is for another estimator than the data. Measure both with pair counts, or "
+            "with the same --lmax."
+        )
+    try:
+        return match_rows(vector, stored, tracers)
+    except InputError as error:
+        raise InputError(f"{path} does not fit the data: {error}. Use the same bins.") from error
+
+
+def write_covariance_text(path: str | Path, term: CovarianceTerm) -> None:
+    """The matrix, uncorrected and at full precision, below one comment that gives its noise."""
+    header = {
+        "format": TEXT_FORMAT,
+        "format_version": TEXT_FORMAT_VERSION,
+        "n_samples": term.n_samples,
+        "fixed_modes": term.fixed_modes,
+    }
+    with atomic_file(Path(path)) as draft:
+        np.savetxt(draft, term.matrix, header=json.dumps(header))
+
+
+def _header(path: Path) -> dict[str, Any] | None:
+    """What `write_covariance_text` put in the first line, if it wrote this file."""
+    with reading(path), path.open("rb") as file:
+        line = file.readline(_LONGEST_HEADER)
+    with suppress(ValueError, KeyError, TypeError):
+        header = json.loads(line.removeprefix(b"#"))
+        if header["format"] == TEXT_FORMAT and isinstance(header["n_samples"], int | None):
+            return header
+    return None
