@@ -21,11 +21,12 @@ ROWS["N"], ROWS["KIND"] = HUNDREDTHS // 10, RNG.choice(["lrg", "elg"], 600)
 ROWS["OK"] = HUNDREDTHS % 2 == 0
 
 
-@pytest.fixture(scope="module", params=["fits", "csv", "ecsv"])
+@pytest.fixture(scope="module", params=["fits", "csv", "ecsv", "parquet", "hdf5"])
 def pattern(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run [1], 12:30")
     for number, rows in zip((2, 9, 10), np.split(np.arange(600), [100, 350]), strict=True):
-        ROWS[rows].write(folder / f"tile{number}.{request.param}")
+        options = {"path": "data", "serialize_meta": True} if request.param == "hdf5" else {}
+        ROWS[rows].write(folder / f"tile{number}.{request.param}", **options)
     return resolve_source(f"tile*.{request.param}", folder)
 
 
@@ -48,7 +49,7 @@ def test_edges_split_the_rows_in_one_reading(pattern, monkeypatch):
     assert len(opened) == 3
     # In single precision 0.7 is below 0.7, and it must still fall in the upper bin.
     for tenth, catalog in zip((6, 7, 8), catalogs, strict=True):
-        assert_rows(catalog, HUNDREDTHS // 10 == tenth)
+        assert_rows(catalog, tenth == HUNDREDTHS // 10)
     assert catalogs[0].weights is catalogs[0].redshift is None
     last, rows = catalogs[2], ROWS[HUNDREDTHS // 10 == 8]
     read = [last.weights, last.redshift, last.redshift_error]

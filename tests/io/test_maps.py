@@ -212,3 +212,24 @@ def test_public_sparse_maps_and_twins(data):
         assert_same(
             read(first), other.pixels, other.fraction if read is read_mask else other.values
         )
+
+
+def test_a_des_map_with_no_cards_and_a_pixel_column_of_any_name(tmp_path):
+    ring = hp.nest2ring(NSIDE, PIXELS)
+    Table({"PIXEL": ring.astype("i4"), "SIGNAL": VALUES}).write(path := tmp_path / "m.fits.gz")
+    assert_same(read_map(f"{path},nside={NSIDE},ordering=ring"))
+    Table({"cell": ring, "HPIX_32": ring // 64, "SIGNAL": VALUES}).write(path, overwrite=True)
+    assert_same(read_map(f"{path}:signal,pixel=cell,nside={NSIDE},ordering=ring"))
+
+
+def test_too_many_pixels_are_refused_before_they_are_read(table, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="at nside 131072 has"):
+        Footprint(NSIDE, PIXELS, VALUES).at_nside(2**17)
+    write_mask(path := tmp_path / "m.hsp", Footprint(NSIDE, PIXELS, VALUES))
+    monkeypatch.setattr("wtheta.io.healpix._scan", None)
+    with pytest.raises(InputError, match="nside is 262144"):
+        read_mask(table({"PIXEL": PIXELS}, NSIDE=2**18, ORDERING="RING"))
+    monkeypatch.setattr("wtheta.survey.pixelset.MAX_PIXELS", PIXELS.size - 1)
+    for source in (path, table({"PIXEL": PIXELS}, NSIDE=NSIDE, ORDERING="RING")):
+        with pytest.raises(InputError, match=f"has {PIXELS.size:,} pixels"):
+            read_mask(source)

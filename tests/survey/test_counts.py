@@ -58,3 +58,15 @@ def test_counts_that_are_mostly_outside_the_mask_pass():
 @pytest.mark.parametrize("kind", [SkyMap, CountMap])
 def test_a_map_that_matches_a_wide_mask_has_its_frame(kind):
     assert place_map(kind(NSIDE, WIDE.pixels, WIDE.fraction, None), WIDE).frame == "equatorial"
+
+
+def test_edge_pixels_are_left_out_if_the_counts_were_not_cut_by_the_mask():
+    rng = np.random.default_rng(5)
+    mask = Footprint(NSIDE, ALL, 1.0 * (np.abs(LAT) > 13))
+    cells = mask.at_nside(16)
+    sky = rng.poisson(5, ALL.size)
+    for kept, area in ((np.abs(LAT) > 13, cells), (1, cells.select(cells.fraction == 1))):
+        counts = CountMap(16, np.arange(3072), (sky * kept).reshape(-1, 4).sum(axis=1))
+        assert align_counts(counts, mask, min_overlap=0.5)[1].area_sr == pytest.approx(area.area_sr)
+    with pytest.raises(InputError, match="uncovered part"):
+        align_counts(counts, Footprint(NSIDE, ALL, (ALL // 4 % 9 + 1) / 9), min_overlap=0.5)

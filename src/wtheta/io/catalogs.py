@@ -14,6 +14,7 @@ from wtheta.io.binning import split_bins
 from wtheta.io.catalogscan import BIN_KEYS, Scan, Selection, open_catalog
 from wtheta.io.fileset import data_files
 from wtheta.io.source import CATALOG_KEYS, Source, SourceLike, parse_source
+from wtheta.io.table import Block
 from wtheta.survey import Catalog
 
 _WRITTEN_NAMES = {"equatorial": ("RA", "DEC"), "galactic": ("GLON", "GLAT"), None: ("LON", "LAT")}
@@ -32,7 +33,7 @@ def read_columns(source: SourceLike, names: Iterable[str]) -> dict[str, NDArray[
     Every row of the input is read, whatever its bin: `Catalog.input_rows` picks out a bin's.
     """
     parsed, names = _parse(source), list(names)
-    blocks = []
+    blocks: list[Block] = []
     for path in data_files(parsed) if names else ():
         with open_catalog(parsed, path, names) as table:
             columns = [table.index(name) for name in names]

@@ -149,7 +149,9 @@ def open_catalog(
 ) -> AbstractContextManager[Table]:
     """The table in one of a source's files that has its positions, or the columns `names`."""
     given = [source.options[key] for key in ("lon", "lat") if key in source.options]
-    return open_table(path, POSITION_NAMES | {name.lower() for name in (*given, *names)})
+    expected = {name.lower() for name in (*given, *names)}
+    expected |= POSITION_NAMES if len(given) < 2 else set()
+    return open_table(path, expected, source.options.get("table"))
 
 
 def _first(parts: list[NDArray[Any]], count: int, dtype: type) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """FITS tables. astropy reads the headers, and the rows stream through one small buffer."""
 
-import logging
 import warnings
 from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,9 +14,7 @@ from numpy.typing import NDArray
 
 from wtheta.errors import InputError
 from wtheta.io.atomic import atomic_file
-from wtheta.io.table import BLOCK_BYTES, ArrayTable, Block, Table
-
-logger = logging.getLogger(__name__)
+from wtheta.io.table import BLOCK_BYTES, ArrayTable, Block, Table, choose_table, damaged
 
 FORMAT_VERSION = 1
 
@@ -50,7 +47,7 @@ class FitsTable(Table):
             place["file"].seek(place["datLoc"] + start * dtype.itemsize)
             size = min(step, count - start) * dtype.itemsize
             if len(raw := place["file"].read(size)) < size:
-                raise _damaged(self.path)
+                raise damaged(self.path, "FITS")
             rows = np.frombuffer(raw, dtype)
             yield [_physical(rows[column.name], column) for column in described]
 
@@ -74,42 +71,46 @@ def _physical(stored: NDArray[Any], column: Any) -> NDArray[Any]:
 
 
 @contextmanager
-def open_fits_table(path: Path, expected: Collection[str]) -> Iterator[Table]:
-    """The first table with an expected column, or else the first table or image."""
+def open_fits_table(path: Path, expected: Collection[str], wanted: str | None) -> Iterator[Table]:
+    """The table with this name or extension number, or the expected one, or else an image."""
     with path.open("rb") as file:
         try:
             # Cards that bend the standard do no harm, and missing data is refused when it is read.
             with warnings.catch_warnings(action="ignore", category=AstropyWarning):
-                table = _choose(path, fits.open(file, lazy_load_hdus=False), expected)
+                table = _choose(path, fits.open(file, lazy_load_hdus=False), expected, wanted)
         except InputError:
             raise
         except (OSError, ValueError, TypeError, KeyError, fits.VerifyError) as error:
-            raise _damaged(path) from error
+            raise damaged(path, "FITS") from error
         yield table
 
 
-def _choose(path: Path, hdus: Any, expected: Collection[str]) -> Table:
+def _choose(path: Path, hdus: Any, expected: Collection[str], wanted: str | None) -> Table:
     primary = hdus[0].header
     if primary.get("PIXTYPE") == "HEALSPARSE":
         from wtheta.io.sparse import read_healsparse
 
         return read_healsparse(path)
-    tables = [hdu for hdu in hdus if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)]
-    likely = [hdu for hdu in tables if any(n.lower() in expected for n in hdu.columns.names)]
-    if tables := likely or tables:
-        if len(tables) > 1:
-            logger.warning(
-                "%s has %d tables. Reading extension %d.", path, len(tables), hdus.index(tables[0])
-            )
-        return FitsTable(path, tables[0], primary)
+    if tables := _tables(hdus, by_number=bool(wanted and wanted.isdecimal())):
+        # Beside a map there may be tables of beams or the like.
+        maps = {name: hdu for name, hdu in tables.items() if "ORDERING" in hdu.header}
+        tables = maps if maps and not wanted else tables
+        columns = {name: hdu.columns.names for name, hdu in tables.items()}
+        return FitsTable(path, tables[choose_table(path, columns, expected, wanted)], primary)
     for hdu in hdus:
         if hdu.is_image and hdu.size:
             return ArrayTable(path, hdu.data, ChainMap(dict(hdu.header), dict(primary)))
     raise InputError(f"{path} holds no table. If it was cut short, write or copy it again.")
 
 
-def _damaged(path: Path) -> InputError:
-    return InputError(f"{path} is cut short or is not valid FITS. Write or copy it again.")
+def _tables(hdus: Any, *, by_number: bool) -> dict[str, Any]:
+    """The tables under their names, or their extension numbers where names do not tell."""
+    names = [hdu.name for hdu in hdus]
+    return {
+        hdu.name if hdu.name and names.count(hdu.name) == 1 and not by_number else str(number): hdu
+        for number, hdu in enumerate(hdus)
+        if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)
+    }
 
 
 def format_cards(kind: str) -> dict[str, Any]:

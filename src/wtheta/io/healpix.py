@@ -13,14 +13,17 @@ from wtheta.io.source import Source
 from wtheta.io.table import Table
 from wtheta.sphere.frames import Frame
 from wtheta.sphere.pixels import check_nside, grid
+from wtheta.survey.pixelset import check_pixel_count
 from wtheta.threads import thread_count
 
 UNSEEN = -1.6375e30
 
-_PIXEL_NAME = re.compile(
+PIXEL_NAME = re.compile(
     r"(i?pix|pixel|hpix|hpx|hpxpixel|healpix)(_?(id|index|num|nest|nested|ring|\d+))*", re.I
 )
 _MASK_NAME = re.compile(r"(frac_?(good|det|area)|frac|fraction|det_?frac|coverage|mask)", re.I)
+_ORDERINGS = {"RING": "ring", "NEST": "nest", "NESTED": "nest"}
+_IS_NEST = {"0": "ring", "FALSE": "ring", "1": "nest", "TRUE": "nest"}
 _FRAMES = {
     **dict.fromkeys(("C", "Q", "CEL", "CELESTIAL", "EQU", "EQUATORIAL", "ICRS"), "equatorial"),
     **dict.fromkeys(("G", "GAL", "GALACTIC"), "galactic"),
@@ -37,29 +40,39 @@ class StoredMap(NamedTuple):
     frame: Frame | None
 
 
-def read_healpix(table: Table, source: Source, *, is_mask: bool) -> StoredMap:
-    """Read one column. Missing values are left out, and so are a mask's zeros."""
-    pixel_column = _pixel_column(table)
+def read_healpix(table: Table, source: Source, *, is_mask: bool) -> tuple[StoredMap, str]:
+    """One column, and its ordering. Missing values and a mask's zeros are left out."""
+    pixel_column = _pixel_column(table, source)
     column = _value_column(table, source, pixel_column, is_mask)
     ordering, frame = _ordering(table, source), _frame(table, source)
+    stated = _stated_nside(table, source)
+    if pixel_column is not None:
+        check_pixel_count(int(table.header.get("NAXIS2", 0)), source.name)
     pixels, values, size = _scan(table, pixel_column, column, is_mask)
-    nside = _nside(table, source, size, None if pixel_column is None else pixels)
+    nside = _nside(source, stated, size, None if pixel_column is None else pixels)
     if ordering == "ring":
         pixels = grid(nside).ring2nest(pixels, nthreads=thread_count())
-    return StoredMap(nside, *_in_order(nside, pixels, values), frame)
+    return StoredMap(nside, *_in_order(nside, pixels, values), frame), ordering
+
+
+def is_healpix(table: Table) -> bool:
+    """Whether a table numbers its pixels or states their ordering."""
+    return any(map(PIXEL_NAME.fullmatch, table.names)) or _stated_ordering(table) is not None
 
 
 def _card(table: Table, key: str) -> str:
     return str(table.header.get(key, "")).strip().upper()
 
 
-def _pixel_column(table: Table) -> int | None:
-    found = [i for i, name in enumerate(table.names) if _PIXEL_NAME.fullmatch(name)]
+def _pixel_column(table: Table, source: Source) -> int | None:
+    if "pixel" in source.options:
+        return table.index(source.options["pixel"])
+    found = [i for i, name in enumerate(table.names) if PIXEL_NAME.fullmatch(name)]
     if _card(table, "ORDERING") == "NUNIQ":
         raise InputError(f"{table.path} is a multi-order map (MOC). Save it at one nside.")
     if len(found) > 1 and "PIXEL" not in table.names:
         names = " and ".join(table.names[i] for i in found)
-        raise InputError(f"{table.path} numbers its pixels in {names}. Name the right one PIXEL.")
+        raise InputError(f"{table.path} numbers its pixels in {names}. Add ,pixel=COLUMN to it.")
     if found:
         return table.index("PIXEL") if len(found) > 1 else found[0]
     return 0 if _card(table, "INDXSCHM") == "EXPLICIT" else None
@@ -84,14 +97,12 @@ def _value_column(
     return columns[0]
 
 
+def _stated_ordering(table: Table) -> str | None:
+    return _ORDERINGS.get(_card(table, "ORDERING")) or _IS_NEST.get(_card(table, "NEST"))
+
+
 def _ordering(table: Table, source: Source) -> str:
-    stated = {"RING": "ring", "NEST": "nest", "NESTED": "nest"}.get(_card(table, "ORDERING")) or {
-        "0": "ring",
-        "FALSE": "ring",
-        "1": "nest",
-        "TRUE": "nest",
-    }.get(_card(table, "NEST"))
-    if not (ordering := source.setting("ordering", stated)):
+    if not (ordering := source.setting("ordering", _stated_ordering(table))):
         raise InputError(
             f"{table.path} does not state its pixel ordering. "
             f"Give it as {source},ordering=ring or {source},ordering=nest."
@@ -110,24 +121,30 @@ def _frame(table: Table, source: Source) -> Frame | None:
     return cast(Frame | None, frame)
 
 
-def _nside(table: Table, source: Source, size: int, listed: Ints | None) -> int:
-    """`size` counts the file's values, and `listed` holds the pixels if it numbers them."""
+def _stated_nside(table: Table, source: Source) -> int | None:
     card = _card(table, "NSIDE").removesuffix(".0")
-    stated = source.setting("nside", card if card.isdecimal() else None)
-    nside = int(stated) if stated else math.isqrt(size // 12)
+    if (stated := source.setting("nside", card if card.isdecimal() else None)) is None:
+        return None
+    check_nside(int(stated), source.name)
+    return int(stated)
+
+
+def _nside(source: Source, stated: int | None, size: int, listed: Ints | None) -> int:
+    """`size` counts the file's values, and `listed` holds the pixels if it numbers them."""
+    nside = stated or math.isqrt(size // 12)
     if listed is None and size != 12 * nside**2:
         wanted = f"nside {nside} has {12 * nside**2:,}" if stated else "a full sky has 12 nside^2"
         raise InputError(
-            f"{table.path} has {size:,} values, but {wanted}. "
-            "Give a value for every pixel, or number the pixels in a column named PIXEL."
+            f"{source.path} has {size:,} values, but {wanted}. "
+            "Give a value for every pixel, or name the pixels' column with ,pixel=COLUMN."
         )
     fits_in = listed is None or not listed.size or 0 <= listed.min() <= listed.max() < 12 * nside**2
     if not stated and not (size == 12 * nside**2 and fits_in):
-        raise InputError(f"{table.path} does not state its nside. Give it as {source},nside=N.")
+        raise InputError(f"{source.path} does not state its nside. Give it as {source},nside=N.")
     check_nside(nside, source.name)
     if listed is not None and not fits_in:
         raise InputError(
-            f"{table.path}: the pixels run from {listed.min()} to {listed.max()}, but nside "
+            f"{source.path}: the pixels run from {listed.min()} to {listed.max()}, but nside "
             f"{nside} has 0 to {12 * nside**2 - 1}. Give the right one as {source.name},nside=N."
         )
     return nside

@@ -15,12 +15,16 @@ from wtheta.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-MAP_KEYS = ("frame", "ordering", "nside")
-CATALOG_KEYS = ("lon", "lat", "frame", "unit", "z", "zerr", "bin", "label")
+MAP_KEYS = ("frame", "ordering", "nside", "pixel", "table", "check")
+POLYGON_KEYS = ("frame", "nside", "edges", "lon", "lat", "unit", "table")
+CATALOG_KEYS = ("lon", "lat", "frame", "unit", "z", "zerr", "bin", "label", "table")
+_KEYS = MAP_KEYS + POLYGON_KEYS + CATALOG_KEYS
 _CHOICES = {
     "frame": ("equatorial", "galactic"),
     "ordering": ("ring", "nest"),
     "unit": ("deg", "rad"),
+    "edges": ("great", "straight"),
+    "check": ("yes", "no"),
 }
 
 
@@ -57,7 +61,7 @@ class Source:
 SourceLike = str | Path | Source
 
 
-def parse_source(source: SourceLike, keys: Collection[str] = MAP_KEYS + CATALOG_KEYS) -> Source:
+def parse_source(source: SourceLike, keys: Collection[str] = _KEYS) -> Source:
     """Split a source into its parts. The longest start that names files is the path."""
     text = os.path.expanduser(str(source))  # noqa: PTH111 (Path would tidy the column too)
     cut = _end_of_path(text)
@@ -148,5 +152,5 @@ def _checked(text: str, key: str, value: str) -> str:
     elif key == "nside" and not value.isdecimal():
         raise InputError(f"{text}: nside is {value!r}. Write a power of two, such as nside=4096.")
     elif not value:
-        raise InputError(f"{text}: {key} has no value. Write {key}=COLUMN.")
+        raise InputError(f"{text}: {key} has no value. Write {key}=NAME.")
     return value

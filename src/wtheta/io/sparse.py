@@ -21,6 +21,7 @@ class SparseTable(Table):
         self.path, self._sparse = path, sparse
         self.header = dict(sparse.metadata or {})
         self.header |= {"NSIDE": sparse.nside_sparse, "ORDERING": "NEST", "INDXSCHM": "EXPLICIT"}
+        self.header["NAXIS2"] = sparse.n_valid
         self.names = ["PIXEL", *(sparse.dtype.names if sparse.is_rec_array else ["VALUE"])]
         self.units = [""] * len(self.names)
 

@@ -16,6 +16,8 @@ Block = list[NDArray[Any]]
 
 # Small enough to stay in cache between the read and the passes over it.
 BLOCK_BYTES = 2**20
+# For formats that store columns apart.
+BLOCK_ROWS = 2**16
 _NAMES_LISTED = 60
 
 
@@ -70,8 +72,7 @@ class Table(ABC):
 
     def listing(self) -> str:
         """The columns' names, for messages."""
-        more = len(self.names) - _NAMES_LISTED
-        return ", ".join(self.names[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
+        return _listing(self.names)
 
     def check_numeric(self, column: int, values: NDArray[Any]) -> None:
         """Refuse a block of anything but real numbers."""
@@ -101,3 +102,38 @@ class ArrayTable(Table):
         for start in range(0, self._array.size, step):
             rows = self._array[start : start + step]
             yield [rows[self.names[i]] if rows.dtype.names else rows for i in columns]
+
+
+def choose_table(
+    path: Path, tables: Mapping[str, Sequence[str]], expected: Collection[str], wanted: str | None
+) -> str:
+    """Of a file's tables with their columns: the wanted one, or the one with expected columns."""
+    if wanted:
+        found = [name for name in tables if name.lower() == wanted.lower()]
+        if not found:
+            raise InputError(
+                f"{path} has no table {wanted!r}.{suggestion(wanted, tables)} "
+                f"Choose among {_listing(list(tables))}."
+            )
+        return wanted if wanted in found else found[0]
+    scores = {
+        name: min(2, sum(column.lower() in expected for column in columns))
+        for name, columns in tables.items()
+    }
+    best = max(scores.values())
+    likely = [name for name, score in scores.items() if score == best]
+    if len(likely) > 1:
+        raise InputError(
+            f"{path} has several tables that could be meant: {_listing(likely)}. "
+            f"Name one, as {path},table={likely[0]}."
+        )
+    return likely[0]
+
+
+def damaged(path: Path, kind: str) -> InputError:
+    return InputError(f"{path} is cut short or is not valid {kind}. Write or copy it again.")
+
+
+def _listing(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_LISTED
+    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -50,13 +50,23 @@ def read_numbers(path: str | Path) -> Floats:
     return numbers[:, 1:] if has_index else numbers
 
 
+def names_of_two_columns(path: Path, expected: Collection[str]) -> Sequence[str] | None:
+    """What may be the header of a file of two columns, or None if it has another number."""
+    with reading(path):
+        layout = _layouts(path, _head(path), expected)[0]
+    used = [i for i in range(layout.width) if layout.entries(i)]
+    return layout.names if len(used) == 2 else None
+
+
 class TextTable(Table):
     """Columns named by a header line, which may be a comment."""
 
     def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
         head = _head(path)
         found = _layouts(path, head, expected)
-        layout = next((each for each in found if each.names), found[0])
+        layout = max(
+            found, key=lambda one: (any(n.lower() in expected for n in one.names), bool(one.names))
+        )
         if not layout.names:
             raise InputError(
                 f"{path}: no line above line {layout.start + 1} names its {layout.width} columns. "
@@ -65,7 +75,11 @@ class TextTable(Table):
         self.path, self.header, self._layout = path, {}, layout
         self.names, self.units = layout.names, layout.units
         if head[0].startswith("# %ECSV"):
-            self.units = _ecsv_units(path, head[: layout.start], self.names)
+            from wtheta.io.tablemeta import units_and_cards
+
+            yaml = [line[1:].rstrip() for line in head[1 : layout.start] if line.startswith("# ")]
+            units, self.header = units_and_cards(path, yaml)
+            self.units = [units.get(name, "") for name in self.names]
 
     def blocks(self, columns: Sequence[int], *, as_stored: Collection[int] = ()) -> Iterator[Block]:
         kinds = {i: _kind(self._layout.entries(i)) if i in as_stored else float for i in columns}
@@ -111,19 +125,6 @@ def _kind(entries: Sequence[str]) -> type:
     if entries and all(map(INTEGER.fullmatch, entries)):
         return int
     return float if 2 * sum(map(is_number, entries)) >= len(entries) else str
-
-
-def _ecsv_units(path: Path, lines: Sequence[str], names: Sequence[str]) -> list[str]:
-    from astropy.table.meta import YamlParseError, get_header_from_yaml
-
-    try:
-        header = get_header_from_yaml(
-            line[1:].rstrip() for line in lines[1:] if line.startswith("# ")
-        )
-        units = {column["name"]: column.get("unit", "") for column in header["datatype"]}
-    except (YamlParseError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: the ECSV header is damaged. Write the file again.") from error
-    return [units.get(name, "") for name in names]
 
 
 def _blocks(path: Path, layout: Layout, kinds: dict[int, type]) -> Iterator[Block]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wtheta.arrays import Floats
+from wtheta.arrays import Bools, Floats
 from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.survey.footprint import Footprint
@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 _EMPTY_FACTOR, _EMPTY_SIGMAS = 1.5, 4
 # Dropping more than this share of the area for being empty would bias the density.
 _MAX_EMPTY_DROPPED = 0.01
+# Whether counts follow the mask shows in pixels that are under half covered, if there are enough.
+_MIN_PARTIAL, _PARTIAL_SIGMAS, _WHOLE = 20, 6, 0.99
 
 
 def align_counts(
@@ -47,6 +49,10 @@ def align_counts(
             check_loss(footprint, known, counts.name, area_deg2(footprint, ~known), max_missing)
             footprint = footprint.select(known)
             cells, totals = _totals(counts, footprint)
+    if _ignores_fractions(cells, totals):
+        whole = cells.fraction >= _WHOLE
+        footprint = _whole_pixels(footprint, cells, whole, counts.name, max_missing)
+        cells, totals = cells.select(whole), totals[whole]
     # Only galaxies inside the mask are drawn, since count maps often cover the whole sky.
     drawn = drawn_galaxies(cells.nside, cells.pixels, totals, counts)
     confirm_overlap(drawn, cells, min_overlap=min_overlap)
@@ -66,6 +72,32 @@ def _totals(counts: CountMap, footprint: Footprint) -> tuple[Footprint, Floats]:
     cells = footprint.at_nside(min(footprint.nside, counts.nside))
     index, inside = hp.locate(cells.pixels, hp.parents(counts.pixels, counts.nside, cells.nside))
     return cells, np.bincount(index[inside], counts.values[inside], len(cells)).astype(float)
+
+
+def _ignores_fractions(cells: Footprint, totals: Floats) -> bool:
+    """Whether barely covered pixels hold galaxies more like whole pixels than like their part."""
+    partial = cells.fraction < 0.5
+    if min(partial.sum(), (~partial).sum()) < _MIN_PARTIAL:
+        return False
+    density = totals[~partial].sum() / cells.fraction[~partial].sum(dtype=np.float64)
+    expected = density * cells.fraction[partial].astype(np.float64)
+    excess, if_whole = totals[partial] - expected, density - expected
+    return bool(excess.sum() > max(if_whole.sum() / 2, _PARTIAL_SIGMAS * np.linalg.norm(excess)))
+
+
+def _whole_pixels(
+    footprint: Footprint, cells: Footprint, whole: Bools, name: str, most: float
+) -> Footprint:
+    """The part of the footprint in the cells that it covers wholly."""
+    kept = whole[
+        hp.locate(cells.pixels, hp.parents(footprint.pixels, footprint.nside, cells.nside))[0]
+    ]
+    lost = area_deg2(footprint, ~kept)
+    found = f"{name} counts galaxies in the uncovered part of the pixels of {footprint.name} too."
+    if lost > most * footprint.area_deg2:
+        raise InputError(f"{found} Count only those inside the mask, or give a mask of 0 and 1.")
+    logger.warning(f"{found} Its partly covered pixels, {lost:,.4g} deg2, are left out.")
+    return footprint.select(kept)
 
 
 def _omits_zeros(cells: Footprint, totals: Floats, name: str) -> bool:

@@ -11,7 +11,8 @@ from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.frames import Frame
 from wtheta.survey.catalog import Catalog
-from wtheta.survey.pixelset import sorted_pixels
+from wtheta.survey.pixelset import check_pixel_count, sorted_pixels
+from wtheta.survey.region import Region
 
 # Fractions that were summed in single precision can exceed 1 by rounding.
 _ROUNDING = 1e-5
@@ -23,6 +24,7 @@ class Footprint:
 
     Pixels may be given in any order, and those with a fraction of 0 are left out. Coverage is
     taken as uniform within a pixel. `frame` is None where the source does not state it.
+    A `region` is the sharp boundary that the fractions came from. Objects beyond it are outside.
     """
 
     nside: int
@@ -30,6 +32,7 @@ class Footprint:
     fraction: Floats
     frame: Frame | None = "equatorial"
     name: str = "mask"
+    region: Region | None = None
 
     def __post_init__(self) -> None:
         pixels, fraction = np.asarray(self.pixels), np.asarray(self.fraction)
@@ -59,7 +62,11 @@ class Footprint:
 
     def locate(self, catalog: Catalog) -> tuple[Ints, Bools]:
         """The index of each object's pixel (arbitrary for those outside), and which are inside."""
-        return hp.locate(self.pixels, hp.pixels_of(self.nside, catalog.vectors(self.frame)))
+        vectors = catalog.vectors(self.frame)
+        index, inside = hp.locate(self.pixels, hp.pixels_of(self.nside, vectors))
+        if self.region is not None:
+            inside &= self.region.contains(vectors)
+        return index, inside
 
     def select(self, keep: Bools) -> Self:
         """The footprint of the chosen pixels."""
@@ -71,8 +78,10 @@ class Footprint:
         if nside == self.nside:
             return self
         if nside > self.nside:
+            parts = (nside // self.nside) ** 2
+            check_pixel_count(len(self) * parts, f"{self.name} at nside {nside}")
             pixels = hp.children(self.pixels, self.nside, nside)
-            fraction = np.repeat(self.fraction, (nside // self.nside) ** 2)
+            fraction = np.repeat(self.fraction, parts)
         else:
             pixels, starts = hp.group_by_parent(self.pixels, self.nside, nside)
             total = np.add.reduceat(self.fraction, starts, dtype=np.float64)

@@ -9,6 +9,18 @@ from wtheta.arrays import Ints, frozen
 from wtheta.errors import InputError
 from wtheta.sphere.pixels import check_nside
 
+# The whole sky at nside 8192, or 13,700 deg2 at 16384, takes 12 GiB.
+MAX_PIXELS = 2**30
+
+
+def check_pixel_count(count: int, name: str) -> None:
+    """Refuse a mask or a map that is too large, before it is in memory."""
+    if count > MAX_PIXELS:
+        raise InputError(
+            f"{name} has {count:,} pixels, and the limit is {MAX_PIXELS:,}. Give it at a lower "
+            "nside: a mask then holds each pixel's covered fraction."
+        )
+
 
 def sorted_pixels(
     nside: int, pixels: Ints, values: NDArray[Any], name: str
