@@ -57,7 +57,7 @@ def test_edges_split_the_rows_in_one_reading(pattern, monkeypatch):
 
 
 def test_labels(pattern):
-    assert_rows(read_catalog(f"{pattern},label=kind:lrg"), ROWS["KIND"] == "lrg")
+    assert_rows(read_catalog(f"{pattern},label=kind:LRG"), ROWS["KIND"] == "lrg")
     both = read_catalog(f"{pattern},label=ok:True,bin=z:0.7:inf")
     assert_rows(both, ROWS["OK"] & (HUNDREDTHS >= 70))
     assert_rows(both.select(both.lon_deg > 2), ROWS["OK"] & (HUNDREDTHS >= 70) & (ROWS["RA"] > 2))

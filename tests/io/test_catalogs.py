@@ -183,6 +183,19 @@ def test_round_trip(tmp_path, frame):
         write_catalog(path, Catalog(LON, LAT, [1, 2]), {"weight": [1, 2]})
 
 
+@pytest.mark.parametrize("form", ["text", "rows", "columns"])
+def test_columns_by_number(tmp_path, form):
+    array = np.tile([LAT, [1, 2], LON], 3)
+    if form == "text":
+        np.savetxt(path := tmp_path / "c.dat", array.T, header="made last week")
+    else:
+        np.save(path := tmp_path / "c.npy", array.T if form == "rows" else array)
+    catalog = read_catalog(f"{path},lon=3,lat=1", weight="2")
+    np.testing.assert_array_equal([catalog.lat_deg, catalog.weights, catalog.lon_deg], array)
+    with pytest.raises(InputError, match=r"lon=(1|COLUMN)"):
+        read_catalog(path)
+
+
 def test_public_catalogs(data):
     paths = [*data.glob("mr19/*.fits"), *data.glob("formats/red*/**/*_gal*[0-9d].fit")]
     assert len(paths) == 19

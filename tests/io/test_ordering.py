@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wtheta.errors import InputError
-from wtheta.io.maps import read_counts, read_map
+from wtheta.io.maps import read_counts, read_map, read_mask
 
 NSIDE = 32
 ALL = np.arange(12 * NSIDE**2)
@@ -48,6 +48,14 @@ def test_counts_with_a_trend_of_five_per_cent(saved, nside, trend, right, wrong)
     assert read_counts(source + right).nside == nside
     with pytest.raises(InputError, match=f"ordering={right}"):
         read_counts(source + wrong)
+
+
+@pytest.mark.parametrize(("right", "wrong"), ORDERINGS)
+def test_a_selection_function(saved, right, wrong):
+    source = saved(0.6 + 0.3 * X * Z, right)
+    assert len(read_mask(source + right)) == ALL.size
+    with pytest.raises(InputError, match=f"ordering={right}"):
+        read_mask(source + wrong)
 
 
 @given(st.integers(0, 999), st.floats(0.05, 100), st.floats(0, 2), st.sampled_from(ORDERINGS))

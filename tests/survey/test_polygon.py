@@ -81,6 +81,7 @@ def test_further_outlines_are_fields_or_holes():
         (box(0, 9, 0, 9) + box(5, 12, 1, 8), {}, "overlap"),
         (box(0, 9, 0, 9) + box(20, 22, 1, 3) + box(0, 9, 0, 9), {}, "overlap"),
         (box(0, 60, 0, 60), {"nside": 2**17}, "the limit is"),
+        (box(0, 1, 0, 1), {"edges": "flat"}, "or 'straight'"),
         (box(0, 1, 0, 1), {"nside": 2**18}, "power of two"),
     ],
 )

@@ -58,15 +58,18 @@ class Interval:
 
 @dataclass
 class Label:
-    """The rows whose entry is a given word, number or truth value."""
+    """The rows whose entry is a given number, truth value or word, in capitals or not."""
 
     column: str
     label: str
     _seen: set[Any] = field(default_factory=set)
 
     def holds(self, values: NDArray[Any]) -> Bools:
-        wanted = self.label if values.dtype.kind == "U" else _number(self.label)
-        chosen = np.ma.filled(values == wanted, False)
+        if values.dtype.kind == "U":
+            word = self.label
+            chosen = np.isin(values, list({word, word.lower(), word.upper(), word.title()}))
+        else:
+            chosen = np.ma.filled(values == _number(self.label), False)
         if not chosen.any() and len(self._seen) <= _LABELS_LISTED:
             self._seen.update(np.unique(np.ma.compressed(values))[: _LABELS_LISTED + 1].tolist())
         return chosen

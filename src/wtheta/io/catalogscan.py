@@ -109,18 +109,18 @@ class Scan:
         for path in data_files(self._source):
             start = b""
             with open_catalog(self._source, path) as table:
-                for lon in self._read(table):
-                    start = start or lon[:1].astype(np.float32).tobytes()
+                for lon, lat in self._read(table):
+                    start = start or np.array([lon[:1], lat[:1]], np.float32).tobytes()
                     yield
             if start and (twin := starts.setdefault((self.files[-1][1], start), path)) != path:
                 raise InputError(
                     f"{twin} and {path} have the same length and first position, so their objects "
-                    f"would count twice. Choose a pattern that leaves one of them out."
+                    "would count twice. Choose a pattern that leaves one of them out."
                 )
         if len(self.files) > 1:
             logger.info(f"{self._source.path}: {self._length:,} rows in {len(self.files)} files.")
 
-    def _read(self, table: Table) -> Iterator[Floats]:
+    def _read(self, table: Table) -> Iterator[tuple[Floats, Floats]]:
         positions, scales, frame = find_positions(table, self._source)
         if self.files and frame != self.frame:
             raise InputError(
@@ -141,7 +141,7 @@ class Scan:
                 selection.add(lon, lat, dict(zip(named, block[2:], strict=True)), self._length)
             self._length += lon.size
             self.files[-1] = (str(table.path), self._length - before)
-            yield lon
+            yield lon, lat
 
 
 def open_catalog(

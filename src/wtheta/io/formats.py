@@ -9,7 +9,7 @@ import numpy as np
 
 from wtheta.errors import InputError
 from wtheta.io.source import reading
-from wtheta.io.table import ArrayTable, Table
+from wtheta.io.table import ArrayTable, Table, asks_by_number
 from wtheta.io.text import TextTable
 
 # Each format's first bytes, and the suffixes that name it where those are compressed or damaged.
@@ -78,14 +78,14 @@ def _opened(
         return open_parquet_table(path)
     if kind == "zip":
         raise InputError(f"{path} is a zip archive or a workbook. Save it as FITS, .npy or CSV.")
-    return nullcontext(_npy_table(path) if kind == "NumPy" else TextTable(path, expected))
+    return nullcontext((_npy_table if kind == "NumPy" else TextTable)(path, expected))
 
 
-def _npy_table(path: Path) -> Table:
+def _npy_table(path: Path, expected: Collection[str]) -> Table:
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     except ValueError as error:
         raise InputError(
             f"{path} is cut short or holds Python objects ({error}). Save it again as numbers."
         ) from error
-    return ArrayTable(path, array, {})
+    return ArrayTable(path, array, {}, by_number=asks_by_number(expected))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.io.fileset import data_files
 from wtheta.io.formats import file_format, open_table
@@ -36,15 +37,19 @@ def read_mask(source: SourceLike) -> Footprint:
     with _open(parsed, POSITION_NAMES if may_be_polygon else ()) as table:
         if may_be_polygon and not is_healpix(table) and _has_positions(table.names, parsed):
             return read_outline(parsed, table)
-        stored, _ = read_healpix(table, _parse(parsed, MAP_KEYS), is_mask=True)
-    return Footprint(*stored, parsed.name)
+        stored, ordering = read_healpix(table, _parse(parsed, MAP_KEYS), is_mask=True)
+    mask = Footprint(*stored, parsed.name)
+    # A mask with an edge is confirmed by the galaxies, which say more.
+    if _is_full_sky(mask):
+        _confirm_smooth(mask, mask.fraction, ordering, parsed)
+    return mask
 
 
 def read_map(source: SourceLike) -> SkyMap:
     """Read a survey property. A map of the whole sky must come with its frame."""
     parsed = _parse(source, MAP_KEYS)
     sky_map = _read(parsed, SkyMap)
-    if sky_map.frame is None and sky_map.pixels.size > _FULL_SKY * 12 * sky_map.nside**2:
+    if sky_map.frame is None and _is_full_sky(sky_map):
         raise InputError(
             f"{parsed.name} covers the full sky and does not state its frame, and a wrong guess "
             f"would go unnoticed. Give it as {parsed},frame=equatorial or {parsed},frame=galactic."
@@ -100,19 +105,27 @@ def _has_positions(names: Sequence[str], source: Source) -> bool:
     return "lon" in source.options or sum(name.lower() in POSITION_NAMES for name in names) > 1
 
 
+def _is_full_sky(held: Footprint | SkyMap) -> bool:
+    return held.pixels.size > _FULL_SKY * 12 * held.nside**2
+
+
 def _read(source: Source, kind: type[Map]) -> Map:
-    """Read a map, and refuse one over the whole sky that is smoother in the other ordering."""
     with _open(source) as table:
         stored, ordering = read_healpix(table, source, is_mask=False)
     sky_map = kind(*stored, source.name)
+    _confirm_smooth(sky_map, sky_map.values, ordering, source)
+    return sky_map
+
+
+def _confirm_smooth(
+    held: Footprint | SkyMap, values: Floats, ordering: str, source: Source
+) -> None:
+    """Refuse a map over the whole sky that is decisively smoother in the other ordering."""
     if source.options.get("check") == "no":
-        return sky_map
+        return
+    absent = 0 if isinstance(held, Footprint | CountMap) else None
     present, rival = ordering_evidence(
-        sky_map.nside,
-        sky_map.pixels,
-        sky_map.values,
-        nest=ordering == "nest",
-        absent=0 if kind is CountMap else None,
+        held.nside, held.pixels, values, nest=ordering == "nest", absent=absent
     )
     if rival > present + _DECISIVE:
         other = "ring" if ordering == "nest" else "nest"
@@ -121,7 +134,6 @@ def _read(source: Source, kind: type[Map]) -> Map:
             f"{ordering.upper()}, which was stated. Give it with ,ordering={other}. If "
             f"{ordering.upper()} is right, add ,check=no."
         )
-    return sky_map
 
 
 def _write(path: Path, stored: StoredMap, kind: str, column: str) -> None:

@@ -84,24 +84,41 @@ class Table(ABC):
 
 
 class ArrayTable(Table):
-    """An array, which may be memory-mapped: one column for each field, or one if it has none."""
+    """An array, which may be memory-mapped: records, one value a row, or numbered columns.
 
-    def __init__(self, path: Path, array: NDArray[Any], header: Mapping[str, Any]) -> None:
-        if array.ndim != 1:
+    The rows of numbered columns run along the longer axis.
+    """
+
+    def __init__(
+        self, path: Path, array: NDArray[Any], header: Mapping[str, Any], *, by_number: bool = False
+    ) -> None:
+        self.path, self.header, array = path, header, np.asarray(array)
+        if array.ndim == 2 and by_number:
+            self._columns = list(array.T if array.shape[0] >= array.shape[1] else array)
+            self.names = numbered(len(self._columns))
+        elif array.ndim == 1:
+            self._columns = [array[name] for name in array.dtype.names or ()] or [array]
+            self.names = array.dtype.names or ["VALUE"]
+        else:
             raise InputError(
-                f"{path} holds an array of shape {array.shape}. Save one value a HEALPix pixel, "
-                "or a table with named columns."
+                f"{path} holds an array of shape {array.shape}. Save one value a HEALPix pixel, or "
+                f"a table with named columns. If it is a catalog, count its columns from 1, as in "
+                f"{path},lon=1,lat=2."
             )
-        self.path, self.header = path, header
-        self.names = array.dtype.names or ["VALUE"]
         self.units = [""] * len(self.names)
-        self._array = np.asarray(array)
 
     def blocks(self, columns: Sequence[int], *, as_stored: Collection[int] = ()) -> Iterator[Block]:
-        step = max(1, BLOCK_BYTES // self._array.itemsize)
-        for start in range(0, self._array.size, step):
-            rows = self._array[start : start + step]
-            yield [rows[self.names[i]] if rows.dtype.names else rows for i in columns]
+        for start in range(0, len(self._columns[columns[0]]), BLOCK_ROWS):
+            yield [self._columns[i][start : start + BLOCK_ROWS] for i in columns]
+
+
+def asks_by_number(expected: Collection[str]) -> bool:
+    """Whether the user counts the columns of a file that may not name them."""
+    return any(map(str.isdecimal, expected))
+
+
+def numbered(count: int) -> list[str]:
+    return [str(number + 1) for number in range(count)]
 
 
 def choose_table(

@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,7 +15,7 @@ import numpy as np
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.io.source import reading
-from wtheta.io.table import BLOCK_BYTES, Block, Table
+from wtheta.io.table import BLOCK_BYTES, Block, Table, asks_by_number, numbered
 from wtheta.io.textlayout import INTEGER, Layout, is_number, is_row, layouts, split
 
 logger = logging.getLogger(__name__)
@@ -67,10 +68,15 @@ class TextTable(Table):
         layout = max(
             found, key=lambda one: (any(n.lower() in expected for n in one.names), bool(one.names))
         )
+        if asks_by_number(expected) and not asks_by_number(set(layout.names) & set(expected)):
+            layout = replace(
+                layout, names=numbered(layout.width), units=layout.units or [""] * layout.width
+            )
         if not layout.names:
             raise InputError(
                 f"{path}: no line above line {layout.start + 1} names its {layout.width} columns. "
-                "Add a header with one name for each, such as '# RA DEC'."
+                "Add a header with one name for each, such as '# RA DEC', or count them from "
+                f"1, as in {path},lon=1,lat=2."
             )
         self.path, self.header, self._layout = path, {}, layout
         self.names, self.units = layout.names, layout.units

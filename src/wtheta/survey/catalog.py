@@ -109,7 +109,10 @@ class Catalog:
     def select(self, rows: Bools | Ints) -> Self:
         """The catalog of the chosen rows. It remembers where they are in the input."""
         columns: dict[str, Any] = {key: values[rows] for key, values in self._columns().items()}
-        return replace(self, **columns, origin=Origin(self._origin.files, self.input_rows[rows]))
+        own = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.mod(rows, len(self))
+        files, in_input = self._origin.files, self._origin.rows
+        origin = Origin(files, own if in_input is None else in_input[own])
+        return replace(self, **columns, origin=origin)
 
 
 def _read_only(values: Floats) -> Floats:

@@ -19,11 +19,11 @@ from wtheta.survey.region import Region
 
 logger = logging.getLogger(__name__)
 
-# An edge pixel's fraction is counted on this many parts a side.
-_PARTS = 16
 # The default nside is the finest up to this one that needs no more than this many pixels.
-_FINEST_DEFAULT, _DEFAULT_PIXELS = 8192, 2**21
-# A straight edge is drawn in steps this long, which bend from it by under 0.1 arcsec.
+_FINEST_DEFAULT, _DEFAULT_PIXELS, _ROUGH_NSIDE = 8192, 2**21, 1024
+# The boundary is drawn this much finer than the default pixels, and than any that are asked for.
+_PARTS_OF_DEFAULT, _LEAST_PARTS = 16, 4
+# A straight edge is drawn in steps this long, which bend from it by under 0.2 arcsec.
 _STRAIGHT_STEP_DEG = 0.1
 # Shares of the area on which the two kinds of edge may differ: silently, and at all.
 _NOTICED_DOUBT, _MAX_DOUBT = 5e-4, 5e-3
@@ -46,21 +46,25 @@ def polygon_footprint(
     holes. `edges` is "great" for great circles or "straight" for lines in longitude and latitude.
     It may be left out where the two nearly agree.
     """
+    if edges not in (None, "great", "straight"):
+        raise InputError(f"{name}: edges is {edges!r}. Give 'great' or 'straight'.")
     vertices = Catalog(lon_deg, lat_deg, frame=frame, name=name)
-    great = list(_outlines(np.column_stack([vertices.lon_deg, vertices.lat_deg])))
-    straight = [_straightened(outline) for outline in great]
-    outlines = straight if edges == "straight" else great
-    if nside is None:
-        rough = _region(outlines, _FINEST_DEFAULT, name)
-        nside = _FINEST_DEFAULT // hp.nside_at_least(np.sqrt(rough.size / _DEFAULT_PIXELS))
+    outlines = list(_outlines(np.column_stack([vertices.lon_deg, vertices.lat_deg])))
+    if edges == "straight":
+        outlines = list(map(_straightened, outlines))
+    sky_share = _region(outlines, _ROUGH_NSIDE, name).size / (12 * _ROUGH_NSIDE**2)
+    excess = 12 * _FINEST_DEFAULT**2 * sky_share / _DEFAULT_PIXELS
+    default = _FINEST_DEFAULT // hp.nside_at_least(np.sqrt(excess))
+    nside = default if nside is None else nside
     hp.check_nside(nside, name)
-    check_pixel_count(_region(outlines, 1024, name).size * nside**2 // 1024**2, name)
-    fine = max(nside, 256) * _PARTS
-    region = _region(outlines, fine, name)
+    check_pixel_count(int(12 * nside**2 * sky_share), name)
+    region = _region(outlines, max(default * _PARTS_OF_DEFAULT, nside * _LEAST_PARTS), name)
     if not region.size:
         raise InputError(f"{name} encloses no area. Check its vertices.")
     if edges is None:
-        _confirm_edges((region ^ _region(straight, fine, name)).size / region.size, name)
+        straight = list(map(_straightened, outlines))
+        differing = _region(outlines, default, name) ^ _region(straight, default, name)
+        _confirm_edges(differing.size * (region.nside / default) ** 2 / region.size, name)
     return Footprint(nside, *region.fractions(nside), frame, name, region)
 
 
@@ -100,10 +104,8 @@ def _region(outlines: Sequence[Floats], nside: int, name: str) -> Region:
             "vertices in order along the boundary, so that no edges cross."
         ) from error
     for one, other in combinations(regions, 2):
-        shared, smaller = (
-            (one.size + other.size - (one ^ other).size) / 2,
-            min(one.size, other.size),
-        )
+        shared = (one.size + other.size - (one ^ other).size) / 2
+        smaller = min(one.size, other.size)
         if _TOUCHING * smaller < shared < smaller or (shared and one.size == other.size == shared):
             raise InputError(
                 f"{name} has two outlines that overlap. Give the outline of the whole."

@@ -47,8 +47,8 @@ class Region:
         counts = last - first + 1 - is_shared
         last_index = np.cumsum(counts) - 1
         pixels = np.repeat(last - last_index, counts) + np.arange(counts.sum())
-        covered = np.full(pixels.size, parts, np.float32)
+        covered = np.full(pixels.size, parts)
         first_index = last_index - (last - first)
         np.add.at(covered, first_index, parts * is_shared - (starts - first * parts))
         np.add.at(covered, last_index, ends - (last + 1) * parts)
-        return pixels, covered / parts
+        return pixels, np.divide(covered, parts, dtype=np.float32)
