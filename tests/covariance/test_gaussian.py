@@ -1,16 +1,19 @@
 from dataclasses import replace
 
 import numpy as np
+import pyccl
 import pytest
 from bao_surveys import TRACERS, empty_vector
 from scipy.integrate import quad
-from scipy.special import eval_legendre
+from scipy.interpolate import CubicSpline
+from scipy.linalg import eigvalsh
+from scipy.special import eval_legendre, legendre_p_all
 from scipy.stats import wishart
 
 from wtheta.covariance import gaussian, gaussian_covariance
 from wtheta.errors import InputError
 from wtheta.sphere.legendre import bin_averaged_legendre
-from wtheta.theory import PLANCK, angular_spectra
+from wtheta.theory import MICE, PLANCK, angular_spectra
 
 SKY_DEG2 = 129_600 / np.pi
 PAIRS = [(0, 0), (1, 0), (1, 1)]
@@ -84,3 +87,38 @@ def test_bin_widths_follow_from_even_midpoints(bins):
     np.testing.assert_allclose(gaussian.bin_edges_deg(bare), vector.edges_deg, 0.006, 1e-12)
     with pytest.raises(InputError, match="not evenly spaced"):
         gaussian_covariance(bare.select(np.arange(len(bare)) != 5), PLANCK)
+
+
+def test_agrees_with_the_same_sums_over_pyccl_spectra():
+    """Eqs. 9-12 written out, on non-Limber spectra with redshift distortions."""
+    cosmology = pyccl.Cosmology(
+        Omega_c=0.206, Omega_b=0.044, h=0.7, n_s=0.95, sigma8=0.8, matter_power_spectrum="linear"
+    )
+    counts = [
+        pyccl.NumberCountsTracer(
+            cosmology, has_rsd=True, dndz=(t.nz.z, t.nz.density), bias=(t.nz.z, t.bias + 0 * t.nz.z)
+        )
+        for t in TRACERS[:2]
+    ]
+    ell, known = np.arange(12_001), np.unique(np.geomspace(1, 12_000, 160).round())
+    total = np.empty((2, 2, ell.size))
+    for i, j in PAIRS:
+        some = pyccl.angular_cl(
+            cosmology, counts[i], counts[j], known, l_limber=400, fkem_Nchi=2000
+        )
+        total[i, j] = total[j, i] = CubicSpline(known, some)(ell) + (i == j) / 3e6
+    vector = empty_vector(TRACERS[:2], pairs=PAIRS)
+    x = np.cos(np.radians(np.linspace(0.4, 5.2, 25)))
+    p = legendre_p_all(ell.size, x)[0]
+    averaged = np.diff(p[1:] - np.vstack([p[:1], p[:-2]])) / np.outer(2 * ell + 1, np.diff(x))
+
+    def block(i, j, m, n):
+        pure = ((i == m and j == n) + (i == n and j == m)) / 3e6**2
+        rest = total[i, m] * total[j, n] + total[i, n] * total[j, m] - pure
+        summed = (averaged.T * (2 * ell + 1) * rest) @ averaged + np.diag(-2 * pure / np.diff(x))
+        return summed / (4 * np.pi) ** 2 / (5000 / SKY_DEG2)
+
+    theirs = np.block([[block(*first, *second) for second in PAIRS] for first in PAIRS])
+    ours = gaussian_covariance(vector, MICE, nonlinear=False, damping=0).matrix
+    np.testing.assert_allclose(np.diag(ours), np.diag(theirs), rtol=0.02)
+    np.testing.assert_allclose(eigvalsh(ours, theirs), 1, atol=0.02)

@@ -9,6 +9,7 @@ from wtheta.errors import InputError
 from wtheta.io.vectors import is_result_file, read_data_vector, write_data_vector
 from wtheta.io.vectors_load import load_data_vector
 from wtheta.survey import CovarianceTerm, Tracer
+from wtheta.survey.geometry import MaskGeometry
 
 
 @pytest.mark.parametrize("bare", [False, True])
@@ -33,6 +34,23 @@ def test_round_trip(tmp_path, bare):
     for ours, theirs in zip(found.tracers, tracers, strict=True):
         assert vars(ours) | {"nz": None} == vars(theirs) | {"nz": None}
     np.testing.assert_allclose(found.tracers[0].nz.density, TRACERS[0].nz.density, rtol=1e-14)
+
+
+def test_the_mask_and_the_noise_survive_and_older_files_open(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "w.json"
+    geometry = MaskGeometry([1, 3, 5], *rng.random((2, 2)), [0, 1, 2], rng.random((2, 3)), [1, 0.5])
+    vector = empty_vector([replace(TRACERS[0], randoms_per_sr=1e8)], "lin:1deg:5deg:2")
+    vector = replace(vector, geometry=geometry, resolved_power=[[0, 99], [1, 0.1]])
+    write_data_vector(path, vector.with_covariance("a", CovarianceTerm(np.eye(2), 9, "a", True)))
+    found = read_data_vector(path)
+    np.testing.assert_equal(vars(found.geometry), vars(geometry))
+    np.testing.assert_array_equal(found.resolved_power, vector.resolved_power)
+    assert (found.tracers[0].randoms_per_sr, found.covariances["a"].fixed_modes) == (1e8, True)
+    document = json.loads(path.read_text())
+    del document["geometry"], document["resolved_power"], document["tracers"][0]["randoms_per_sr"]
+    del document["covariances"]["a"]["fixed_modes"]
+    path.write_text(json.dumps(document))
+    assert read_data_vector(path).geometry is None
 
 
 @pytest.mark.parametrize(

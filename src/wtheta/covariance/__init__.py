@@ -1,5 +1,6 @@
 """Covariances of w(theta), from theory, mocks or both, and the one place that inverts them."""
 
+from wtheta.covariance.comparison import Comparison
 from wtheta.covariance.gaussian import gaussian_covariance, gaussian_matrix
 from wtheta.covariance.layout import bin_edges_deg, with_mask, with_resolution
 from wtheta.covariance.precision import Precision, invert_covariance
@@ -12,6 +13,7 @@ from wtheta.covariance.sampled import (
 )
 
 __all__ = [
+    "Comparison",
     "Precision",
     "bin_edges_deg",
     "composite_modes",

@@ -4,7 +4,7 @@ It has the form of Chan et al., Eq. 9, with three changes.
 
 - Each bin has a spectrum of its own. With R its share of covered pairs and v(r) their survival
   under a shift r, that is the transform of w(r) v(r), plus the shot noise, over the root of R.
-- Each multipole loses the part that goes into the mean density (the integral constraint).
+- The mode that measures the sample's mean density is projected out (the integral constraint).
 - Pure shot noise grows by 1 + w, as the number of pairs does.
 """
 
@@ -25,7 +25,7 @@ from wtheta.covariance.layout import (
     white_sum,
 )
 from wtheta.errors import InputError
-from wtheta.sphere.legendre import bin_averaged_legendre
+from wtheta.sphere.legendre import LegendreGrid, bin_averaged_legendre
 from wtheta.sphere.windows import spread_window
 from wtheta.survey import DataVector
 from wtheta.survey.geometry import MaskGeometry
@@ -34,6 +34,8 @@ from wtheta.survey.geometry import MaskGeometry
 _STEP, _PADDING = 0.025, 320
 # A bin with no pairs has no w. It gets the finite, huge variance of this share.
 _LEAST_SHARE = 1e-6
+# The mask's spectrum fades by this exponent towards its end, so that R(theta) does not ring.
+_TAPER = 4.5
 
 
 def masked_matrix(vector: DataVector, spectra: Floats) -> Floats:
@@ -100,8 +102,8 @@ def _mode_sums(geometry: MaskGeometry, bins: bytes, lmax: int, window: bytes | N
     legendre = bin_averaged_legendre(bins_rad[:, 0], bins_rad[:, 1], lmax)
     legendre *= np.sqrt(mode_weights(lmax)) * (1 if window is None else np.frombuffer(window))
     summed = legendre @ legendre.T
-    power = geometry.mean_power[: lmax + 1]
-    legendre[:, : power.size] *= np.sqrt(1 - power)
+    mean = _mean_density_kernel(geometry.mean_power)[: lmax + 1]
+    legendre[:, : mean.size] -= np.outer(legendre[:, : mean.size] @ mean, mean)
 
     by_node = np.zeros((node_count(lmax), len(bins_rad), len(bins_rad)))
     place = np.log(2 * np.arange(lmax + 1) + 1) / _STEP
@@ -112,6 +114,19 @@ def _mode_sums(geometry: MaskGeometry, bins: bytes, lmax: int, window: bytes | N
         by_node[node + 1] += (part * above) @ part.T
     white = white_sum(bins_rad) if window is None else summed
     return _ModeSums(by_node, white, white - summed)
+
+
+def _mean_density_kernel(mean_power: Floats) -> Floats:
+    """The unit vector over l that gives the squared mean density, as P_l gives a bin.
+
+    That square is the sum of the pairs at every angle. A bin enters through the root of its R, so
+    this is the spectrum of the root of R(theta).
+    """
+    size = mean_power.size
+    grid, taper = LegendreGrid(2 * size), np.exp(-_TAPER * (np.arange(size) / size) ** 2)
+    root = np.sqrt(np.maximum(grid.correlation(mean_power * taper), 0))
+    kernel = grid.spectrum(root)[:size] * np.sqrt(mode_weights(size - 1))
+    return kernel / np.linalg.norm(kernel)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,13 +42,14 @@ def corrected_covariance(
     _check_sizes(proxy, proxy_theory, target_theory)
     name, n_samples = "The corrected covariance", None
     matrix = proxy.matrix + target_theory.matrix - proxy_theory.matrix
-    if (bad := np.diag(matrix) < 0).any():
+    whitener = whitener_of(target_theory.matrix, target_theory.name, "use wider bins")
+    if (least := np.linalg.eigvalsh(whitener @ matrix @ whitener.T)[0]) <= 0:
         raise InputError(
-            f"{name} has a negative variance in {name_rows(bad)}, so the proxy mocks are far from "
-            "their own theory. Check their biases and densities, or use an eigenmode expansion."
+            f"{name} is not positive definite: one mode has {least:.2g} of its variance in theory. "
+            "The proxy mocks are too few for so large a change, or far from their own theory. "
+            "Use more of them, check their biases and densities, or use an eigenmode expansion."
         )
     if count := proxy.wishart_samples:
-        whitener = whitener_of(target_theory.matrix, target_theory.name, "use wider bins")
         n_samples = max(2, round(effective_samples(whitener, [(proxy_theory.matrix, count)])))
     return CovarianceTerm(matrix, n_samples, name)
 

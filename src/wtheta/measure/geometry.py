@@ -24,7 +24,7 @@ _PARALLELOGRAMS, _PAIRS = 2**13, 2**15
 # An angle at which fewer of the probing pairs are covered says nothing of its parallelograms.
 _FEWEST_PAIRS = 50
 _RANDOMS_PER_PIXEL = 32
-# The mask's spectrum is kept to this l times the root of its area.
+# The mask's spectrum is kept to this l times the root of its extent.
 _L_SIZE, _MAX_L = 40, 1000
 _POSITION_NSIDE = 2**29
 
@@ -54,7 +54,7 @@ def mask_geometry(coverage: Coverage, bins: AngularBins, rr: Floats | None = Non
         np.interp(middles, angles, pairs),
         _STEPS_DEG,
         np.column_stack([np.interp(middles, angles[seen], column) for column in survival.T]),
-        probe.mean_power(),
+        probe.mean_power(coverage.area_sr / pairs[0]),
     )
     _known[coverage.source] = key, geometry
     return geometry
@@ -68,16 +68,16 @@ class _Probe:
     """
 
     def __init__(self, coverage: Coverage) -> None:
-        self._rng, self._area_sr = np.random.default_rng(0), coverage.area_sr
+        self._rng = np.random.default_rng(0)
         self._nside, self._pixels, weights = coverage.cells
         self._layers = [weights] * 4
         if not coverage.is_mask:
-            finest = hp.pixel_area_sr(1) * weights.size / _RANDOMS_PER_PIXEL / self._area_sr
+            finest = hp.pixel_area_sr(1) * weights.size / _RANDOMS_PER_PIXEL / coverage.area_sr
             nside = min(hp.nside_at_least(np.sqrt(finest) / 2), self._nside)
             self._pixels, starts = hp.group_by_parent(self._pixels, self._nside, nside)
             self._nside, part = nside, self._rng.permutation(weights.size) % min(4, weights.size)
             counts = [np.add.reduceat(weights * (part == each), starts) for each in range(4)]
-            scale = self._area_sr / hp.pixel_area_sr(nside)
+            scale = coverage.area_sr / hp.pixel_area_sr(nside)
             self._layers = [scale * each / (each.sum() or 1) for each in counts]
         self._cumulative = np.cumsum(self._layers[0], dtype=np.float64)
         # Runs of adjacent pixels are far fewer than pixels, and so quicker to search.
@@ -112,9 +112,9 @@ class _Probe:
             quadruples.append((on_second * on_third * on_fourth).mean(axis=1))
         return np.array(pairs), np.array(quadruples)
 
-    def mean_power(self) -> Floats:
-        """The coverage's C_l over its C_0."""
-        lmax = min(int(_L_SIZE / np.sqrt(self._area_sr)), _MAX_L)
+    def mean_power(self, extent_sr: float) -> Floats:
+        """The coverage's C_l over its C_0, as far as matters for a mask that spreads so wide."""
+        lmax = min(int(_L_SIZE / np.sqrt(extent_sr)), _MAX_L)
         alm = alm_of_points(self._points(_PAIRS), np.ones(_PAIRS), lmax)
         power = cross_spectrum(alm, alm, lmax)
         return np.minimum(power / power[0], 1)

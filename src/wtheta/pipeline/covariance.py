@@ -2,27 +2,47 @@
 
 from dataclasses import replace
 
-from wtheta.bao import attach_gaussian_covariance
-from wtheta.covariance import gaussian_covariance
+from wtheta.io.covariance import with_covariance_file
 from wtheta.pipeline.bao_settings import Bao
 from wtheta.pipeline.config import Config
+from wtheta.pipeline.covariance_kinds import CovarianceMaker
+from wtheta.pipeline.covariance_settings import NEEDS
 from wtheta.survey import DataVector
 
 
+def with_given_covariance(config: Config, layout: DataVector) -> DataVector:
+    """Before anything is measured: add a covariance that needs no theory, or check its mocks."""
+    settings, kind = config.covariance, config.covariance_kind
+    if settings.file:
+        return with_covariance_file(layout, settings.file, settings.mocks)
+    if kind not in NEEDS:
+        return layout
+    maker = _maker(config, layout)
+    maker.check(kind)
+    return layout if "cosmology" in NEEDS[kind] else maker.attached(kind)
+
+
 def with_covariance(config: Config, vector: DataVector, layout: DataVector) -> DataVector:
+    """The measured vector with its covariance. `layout` is from `with_given_covariance`."""
     kind = config.covariance_kind
+    vector = replace(vector, resolved_power=layout.resolved_power)
     if kind == "jackknife":
         return vector
     vector = replace(vector, covariances=layout.covariances)
-    if kind != "gaussian" or config.cosmology is None:
+    if layout.covariances or kind not in NEEDS:
         return vector
-    options = (config.bao or Bao()).options()
-    if all(tracer.bias for tracer in vector.tracers):
-        term = gaussian_covariance(vector, config.cosmology, damping=options["damping"])
-        return vector.with_covariance("gaussian", term)
-    return attach_gaussian_covariance(
+    return _maker(config, vector).attached(kind)
+
+
+def _maker(config: Config, vector: DataVector) -> CovarianceMaker:
+    settings, options = config.covariance, (config.bao or Bao()).options()
+    return CovarianceMaker(
         vector,
         config.cosmology,
+        mocks=settings.folder,
+        n_mocks=settings.mocks,
+        proxy=settings.proxy,
+        theory_modes=settings.theory_modes,
         damping=options["damping"],
         bias_range_deg=options["bias_range_deg"],
     )

@@ -22,8 +22,7 @@ class MaskGeometry:
     smooth_shares: the same without the lattice of a count map's pixel centres.
     survival: shape (bins, steps). Its square is the mean product of m at both ends of a covered
         pair, once that pair is moved by each of `steps_deg`. The steps start at 0.
-    mean_power: the mask's C_l over its C_0, from l = 0: how much of each multipole goes into the
-        sample's mean density.
+    mean_power: the mask's C_l over its C_0, from l = 0, for the integral constraint.
     """
 
     edges_deg: Floats
