@@ -73,18 +73,60 @@ def test_a_non_detection_is_a_result(cli):
 
 
 def test_summary_and_output_file(cli):
-    status, out, _ = cli(*command(f"{FULL} --cov-mocks 500 --tomo-bins 0,2 --out fit.json"))
-    stored = json.loads(Path("fit.json").read_text())
+    status, out, _ = cli(*command(f"{FULL} --cov-mocks 500 --tomo-bins 0,2 --out out"))
+    stored = json.loads(Path("out/bao.json").read_text())
     assert (status, stored["format"], stored["format_version"]) == (0, "wtheta-bao-fit", 1)
     assert f"{stored['alpha']:.4f} +- {stored['sigma']:.4f}" in out
     assert stored["hartlap"] == pytest.approx((500 - 44 - 2) / 499)
     assert stored["points"]["row"] == [*range(1, 23), *range(49, 71)]
 
+    alpha, chi2, distance = np.loadtxt("out/bao-profile.csv", delimiter=",", skiprows=1).T
+    fine = np.linspace(0.8, 1.2, 40_001)
+    inside = fine[np.interp(fine, alpha, chi2) < 1]
+    assert np.ptp(inside) / 2 == pytest.approx(stored["sigma"], rel=0.01)
+    assert stored["error_factor"] > 1.02
+    grid, likelihood = np.loadtxt("out/bao-likelihood.txt").T
+    np.testing.assert_allclose([grid, -2 * np.log(likelihood)], [distance, chi2], atol=1e-6)
+    assert grid[likelihood.argmax()] == pytest.approx(stored["dm_over_rd"], rel=1e-3)
+
+
+def test_given_bins_average_the_templates_as_stated_ones_do(cli):
+    stated, given, points = (
+        cli.json(*command(each))
+        for each in ("all.txt", f"{FULL} --bins lin:0.4deg:5.2deg:24", FULL)
+    )
+    assert given["sigma"] == pytest.approx(stated["sigma"], rel=1e-3)
+    assert points["sigma"] < 0.995 * stated["sigma"]
+
+
+def test_variants_and_the_damping(cli):
+    result = cli.json(*command("all.txt --vary-nz-shift=-3% --vary-nz-stretch 1.2 --fit-damping"))
+    names = ["fiducial", "n(z) shifted by -3%", "n(z) width x 1.2"]
+    assert [row["name"] for row in result["robustness"]] == names
+    assert result["robustness"][1]["ratio"] == pytest.approx(1.024, abs=0.001)
+    assert [row["tracer"] for row in result["damping"]] == ["bin0", "bin1", "bin2"]
+
+
+def test_a_histogram_by_edges_or_by_centres_gives_one_alpha(cli):
+    """Its lower edges, mistaken for centres, move alpha by half a percent."""
+    low = np.arange(0.4, 1.2, 0.01)
+    counts = np.transpose([np.interp(low + 0.005, t.nz.z, t.nz.density, 0, 0) for t in TRACERS])
+    results = []
+    for redshifts in ([low + 0.005], [low, low + 0.01], [low]):
+        np.savetxt("histogram.txt", np.column_stack([*redshifts, counts]))
+        results.append(cli.json(*command("all.txt --nz histogram.txt")))
+    centres, edges, mistaken = results
+    assert centres["z_mean"] == pytest.approx([0.7, 0.8, 0.9], abs=1e-5)
+    assert [*edges["z_mean"], edges["alpha"]] == pytest.approx(
+        [*centres["z_mean"], centres["alpha"]]
+    )
+    assert mistaken["alpha"] / centres["alpha"] == pytest.approx(1.005, abs=0.001)
+
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("absent.txt --nz nz.txt", "Cannot read absent.txt"),
+        ("absent.txt --nz nz.txt", "absent.txt does not exist"),
         (f"{TEXT} --cov absent.txt", "absent.txt"),
         (f"{FULL} --nz absent.txt", "absent.txt"),
         (f"{FULL} --cosmology plank", "Give planck, mice or"),
@@ -111,15 +153,30 @@ def test_summary_and_output_file(cli):
         (f"{FULL} --tomo-bins 1,1", "at most once"),
         (f"{FULL} --damping -1", "damping"),
         (f"{FULL} --amplitude-prior 0", "above 0"),
+        (f"{FULL} --broadband-terms -1", "0 or more"),
+        (f"{FULL} --broadband-terms 20", "has 22 points in the range of the fit, which needs 23"),
+        (f"{FULL} --alpha-range 0.1:1.2", "Templates reach from 0.4"),
+        (f"{FULL} --alpha-range 1.2:0.8", "--alpha-range"),
+        (f"{FULL} --alpha-prior 0.9:1.1", "must hold the search"),
+        (f"{FULL} --z-eff 2.3", "measure distances from z = 0.665 to 0.945"),
+        (f"{FULL} --mean-of 0", "1 or more"),
+        (f"{FULL} --bins lin:0.4deg:5.2deg:12", "one in each of the bins"),
+        ("all.txt --bins lin:0.4deg:5.2deg:24", "state their own bins"),
+        (f"{FULL} --vary-nz-shift 3", "up to 0.3"),
+        (f"{FULL} --vary-nz-shift 0.01,0.02", "2 shifts of n(z) for 3"),
+        (f"{FULL} --vary-nz-shift big", "not a shift"),
+        (f"{FULL} --vary-nz-stretch 20", "1.2 for 20% wider"),
     ],
 )
 def test_refusals_leave_no_output(cli, arguments, message):
-    assert message in cli.refusal(*command(f"{arguments} --out fit.json"))
-    assert not Path("fit.json").exists()
+    assert message in cli.refusal(*command(f"{arguments} --out out"))
+    assert not Path("out").exists()
 
 
 def test_an_input_is_never_overwritten(cli):
-    assert "not an earlier result" in cli.refusal(*command("all.txt --out all.txt"))
+    assert "all.txt is a file" in cli.refusal(*command("all.txt --out all.txt"))
+    Path("bao-profile.csv").write_text("mine")
+    assert "not as an earlier run left it" in cli.refusal(*command("all.txt --out ."))
 
 
 def test_the_gaussian_covariance_replaces_a_small_jackknife(cli):

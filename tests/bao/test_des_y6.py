@@ -1,16 +1,18 @@
 import pytest
 from bao_surveys import des_y6_files
 
-from wtheta.bao import fit_bao
+from wtheta.bao import CHAN_ET_AL, check_robustness, fit_bao
 from wtheta.io.vectors_load import load_data_vector
 from wtheta.theory import MICE, PLANCK
 
-CHAN = {"amplitude_prior": None, "damping": 5.2}
+
+@pytest.fixture(scope="module")
+def vector(data):
+    return load_data_vector(**des_y6_files(data), theta_unit="rad")
 
 
 @pytest.fixture(scope="module")
-def fit(data):
-    vector = load_data_vector(**des_y6_files(data), theta_unit="rad")
+def fit(vector):
     return lambda cosmology=PLANCK, **options: fit_bao(
         vector, cosmology, bias_range_deg=(0.6, 2.0), **options
     )
@@ -21,8 +23,8 @@ def fit(data):
     [
         ({}, 0.9526, 0.0219, 84.47),
         ({"amplitude_prior": None}, 0.9512, 0.0254, 81.82),
-        (CHAN, 0.9549, 0.0286, 82.60),
-        (CHAN | {"estimator": "profile"}, 0.9554, 0.0328, 82.60),
+        (CHAN_ET_AL, 0.9549, 0.0286, 82.60),
+        (CHAN_ET_AL | {"estimator": "profile"}, 0.9554, 0.0328, 82.60),
         ({"cosmology": MICE}, 0.9885, 0.0228, 84.17),
     ],
 )
@@ -37,6 +39,21 @@ def test_no_wiggles(fit):
     result = fit(wiggles=False)
     assert not result.detected
     assert result.chi2 == pytest.approx(96.01, abs=0.3)
+    assert fit().significance == pytest.approx((96.01 - 84.47) ** 0.5, abs=0.05)
+
+
+def test_the_distance_at_the_published_redshift(fit):
+    own, named = fit(), fit(z_eff=0.851)
+    assert named.dm_over_rd == pytest.approx(0.9526 * 20.388, abs=0.012)
+    assert (named.alpha, named.z_pivot) == (own.alpha, own.z_eff)
+
+
+def test_the_robustness_table(vector):
+    rows = {row["name"]: row for row in check_robustness(vector, PLANCK).rows}
+    assert [name for name, row in rows.items() if not row["detected"]] == ["bin 0 alone"]
+    assert not any(row["note"] for row in rows.values())
+    assert rows["mice template"]["alpha"] == pytest.approx(0.9885, abs=0.0005)
+    assert rows["amplitude prior: none"]["alpha"] == pytest.approx(0.9512, abs=0.0005)
 
 
 def test_biases(fit):

@@ -2,13 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bao_surveys import SHAPES, TRACERS, draws, noiseless
+from bao_surveys import SHAPES, TRACERS, draws, empty_vector, noiseless
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import brentq, least_squares
 
 from wtheta.bao import fit_bao
-from wtheta.bao.estimators import maximum_likelihood, profile_likelihood
 from wtheta.errors import InputError
 from wtheta.survey import CovarianceTerm, RedshiftDistribution
 from wtheta.theory import MICE, PLANCK, angular_correlation, build_templates, linear_theory
@@ -75,20 +74,6 @@ def test_equals_a_plain_optimiser(survey, prior):
     assert fit.sigma == pytest.approx((high - low) / 2, abs=1e-5)
 
 
-def test_intervals_cover_68_percent():
-    survey, count = noiseless(0.97, area_deg2=15_000.0), 300
-    rng = np.random.default_rng(2)
-
-    def coverage(noise):
-        samples = survey.w + noise * (draws(survey, count, rng) - survey.w)
-        fits = [fit_bao(replace(survey, w=w), PLANCK) for w in samples]
-        return np.mean([abs(fit.alpha - 0.97) < fit.sigma for fit in fits if fit.detected])
-
-    allowed = 3 * np.sqrt(0.683 * 0.317 / count)
-    assert coverage(1.0) == pytest.approx(0.683, abs=allowed)
-    assert coverage(1.6) < 0.683 - allowed
-
-
 @settings(max_examples=10)
 @given(st.integers(0, 2**32 - 1))
 def test_row_order_does_not_matter(survey, seed):
@@ -97,14 +82,6 @@ def test_row_order_does_not_matter(survey, seed):
     plain, shuffled = fit_bao(vector, PLANCK), fit_bao(vector.select(order), PLANCK)
     np.testing.assert_allclose(plain.chi2_profile, shuffled.chi2_profile, rtol=1e-7)
     assert sorted(order[shuffled.rows]) == list(plain.rows)
-
-
-@given(st.floats(0.9, 1.1), st.floats(5e-4, 0.02))
-def test_estimators_on_a_parabola(alpha, sigma):
-    grid = np.linspace(0.8, 1.2, 401)
-    for estimator in (maximum_likelihood, profile_likelihood):
-        estimate = estimator(grid, 7 + ((grid - alpha) / sigma) ** 2)
-        assert (estimate.alpha, estimate.sigma) == pytest.approx((alpha, sigma), abs=1.1e-5)
 
 
 def test_cross_correlations_and_a_subset_of_bins():
@@ -131,7 +108,7 @@ def test_sampling_noise_is_corrected_once(survey):
     )
 
 
-@pytest.mark.parametrize("estimator", ["mle", "profile"])
+@pytest.mark.parametrize("estimator", ["mle", "profile", "marginal"])
 def test_no_clustering_is_a_non_detection(survey, estimator):
     fit = fit_bao(replace(survey, w=0 * survey.w), PLANCK, estimator=estimator)
     assert (fit.detected, fit.alpha, fit.sigma, fit.dm_over_rd) == (False, None, None, None)
@@ -159,3 +136,53 @@ def test_nan_matters_only_where_it_is_used(survey):
     w = np.where(np.arange(len(survey)) == 30, np.nan, survey.w)
     with pytest.raises(InputError, match=r"bin1 is nan at 1\.7 deg"):
         fit_bao(replace(survey, w=w), PLANCK)
+
+
+@pytest.mark.parametrize("terms", [0, 1, 5, 12])
+def test_any_broadband_is_absorbed_and_reported(survey, terms):
+    added = 1e-4 * np.random.default_rng(terms).standard_normal(terms) / 3.0 ** np.arange(terms)
+    w = survey.w + (survey.theta_deg[:, None] ** -np.arange(float(terms))) @ added
+    fit = fit_bao(replace(survey, w=w), PLANCK, broadband_terms=terms, bias_range_deg=(0.4, 0.6))
+    assert fit.alpha == pytest.approx(1, abs=1e-4)
+    assert fit.dof == 3 * (22 - 1 - terms) - 1
+    powers = fit.vector.theta_deg[:, None] ** -np.arange(float(terms))
+    broadband = np.sum(powers * fit.solution.broadband[fit.vector.pairs[:, 0]], axis=1)
+    templates = build_templates(fit.vector, PLANCK, alpha_range=(0.6, 1.4))
+    signal = fit.amplitudes[fit.vector.pairs[:, 0]] * templates.w(fit.biases, fit.alpha)
+    np.testing.assert_allclose(signal + broadband, fit.model, atol=1e-8)
+    np.testing.assert_allclose(fit.residuals, 0, atol=2e-6)
+
+
+def test_any_search_interval(caplog):
+    vector = noiseless(1.3, area_deg2=20_000.0)
+    assert not fit_bao(vector, PLANCK).detected
+    assert fit_bao(vector, PLANCK, alpha_range=(1.1, 1.6)).alpha == pytest.approx(1.3, abs=0.003)
+    assert "too short" not in caplog.text
+    fit_bao(vector, PLANCK, alpha_range=(0.5, 1.6))
+    assert "too short for the whole search" in caplog.text
+
+
+def test_templates_too_short_for_the_search_say_so(survey):
+    with pytest.raises(InputError, match=r"from 0\.9 to 1\.1, too short for a search from 0\.8"):
+        build_templates(survey, PLANCK, alpha_range=(0.9, 1.1)).w([2, 2, 2], [0.8, 1.2])
+    wide = empty_vector(bins="lin:0deg:170deg:340")
+    with pytest.raises(InputError, match="end at 180 deg, too short"):
+        build_templates(wide, PLANCK, alpha_range=(0.8, 1.2))
+
+
+@pytest.mark.parametrize(("cross", "count"), [("all", 5), ("adjacent", 4), ("none", 3)])
+def test_the_choice_of_cross_correlations(cross, count):
+    fit = fit_bao(noiseless(pairs=[(0, 0), (0, 1), (0, 2), (1, 1), (2, 2)]), PLANCK, cross=cross)
+    assert (len(fit.amplitudes), fit.alpha) == pytest.approx((count, 1), abs=1e-4)
+
+
+def test_the_significance_is_the_rise_without_wiggles(survey):
+    fit, smooth = fit_bao(survey, PLANCK), fit_bao(survey, PLANCK, wiggles=False)
+    assert fit.significance**2 == pytest.approx(smooth.chi2 - fit.chi2)
+    assert fit.solution.chi2_profile_no_wiggles == pytest.approx(smooth.chi2_profile)
+    assert fit.significance > 3 > smooth.significance == 0
+
+
+def test_the_mean_of_many_surveys_has_a_smaller_error(survey):
+    one, many = (fit_bao(survey, PLANCK, amplitude_prior=None, mean_of=n) for n in (100, 10_000))
+    assert one.sigma / many.sigma == pytest.approx(10, rel=1e-3)

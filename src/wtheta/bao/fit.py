@@ -1,174 +1,123 @@
 """The steps of a BAO fit, in order."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from wtheta.arrays import Bools, Floats, Ints, frozen
-from wtheta.bao.bias import (
-    BIAS_RANGE_DEG,
-    MIN_BIAS,
-    bias_rows,
-    fit_biases,
-    with_gaussian_covariance,
-)
-from wtheta.bao.estimators import ESTIMATORS, maximum_likelihood
-from wtheta.bao.likelihood import BROADBAND_TERMS, LinearModel
-from wtheta.bao.result import BaoFit
-from wtheta.bao.selection import (
-    check_finite,
-    check_peaks,
-    check_pixels,
-    check_row_counts,
-    choose_tracers,
-)
-from wtheta.covariance import Precision, invert_covariance
-from wtheta.covariance.gaussian import bin_edges_deg
-from wtheta.errors import InputError
+from wtheta.arrays import Floats
+from wtheta.bao.batch import BaoBatch, fit_samples
+from wtheta.bao.bias import MIN_BIAS, with_biases
+from wtheta.bao.estimators import PERCENTILES, Estimates, alpha_grid, from_percentiles
+from wtheta.bao.fitter import Fitter
+from wtheta.bao.mcmc import BaoChain, sample_posterior
+from wtheta.bao.result import BaoFit, Solution
+from wtheta.bao.selection import choose_rows, mean_redshifts, warn_of_ranges
+from wtheta.bao.settings import ALPHA_MARGIN, FitSettings
+from wtheta.covariance import invert_covariance
 from wtheta.survey import DataVector
-from wtheta.theory import Cosmology, Damping, Templates, build_templates, linear_theory
-from wtheta.theory.spectra import distributions
+from wtheta.theory import Cosmology, linear_theory
+from wtheta.threads import serial_blas
 
 logger = logging.getLogger(__name__)
 
-ALPHA_RANGE = (0.8, 1.2)
-_ALPHAS = frozen(np.linspace(*ALPHA_RANGE, 401))
+_PROFILE_STEP = 0.001
 _POOR_FIT = 1e-3
 
 
-def fit_bao(
-    vector: DataVector,
-    cosmology: Cosmology,
-    *,
-    theta_range_deg: tuple[float, float] = (0.5, 5.0),
-    tomo_bins: Sequence[int] | None = None,
-    damping: Damping = "auto",
-    amplitude_prior: float | None = 0.4,
-    bias_range_deg: tuple[float, float] = BIAS_RANGE_DEG,
-    estimator: str = "mle",
-    wiggles: bool = True,
-) -> BaoFit:
+@serial_blas()
+def fit_bao(vector: DataVector, cosmology: Cosmology, **options: Any) -> BaoFit:
     """Fit each tracer's bias, then the dilation alpha (Chan et al., sections 2.1 and 3.1).
 
     Every tracer needs its n(z). A vector with no covariance gets the Gaussian one, which needs
-    its area and densities. Ranges keep the midpoints strictly inside them. `tomo_bins` counts
-    from 0. `amplitude_prior` is the width of a Gaussian about B = 1, or None. `estimator` is "mle"
-    or "profile". Without `wiggles` the template has no BAO.
+    its area and densities. `options` are the fields of `FitSettings`.
     """
-    _check_options(estimator, amplitude_prior)
-    vector, rows, inside, for_bias = _choose_rows(
-        vector, cosmology, theta_range_deg, tomo_bins, bias_range_deg
-    )
-    used = inside | for_bias
-    edges = None if vector.covariances else bin_edges_deg(vector)[used]
-    vector, rows, inside, for_bias = vector.select(used), rows[used], inside[used], for_bias[used]
-    check_finite(vector)
+    return fit_source(Fitter.build(vector, cosmology, FitSettings(**options)))
 
-    templates = build_templates(
-        vector, cosmology, alpha_range=ALPHA_RANGE, damping=damping, wiggles=wiggles
+
+def check_fit(vector: DataVector, cosmology: Cosmology, **options: Any) -> None:
+    """Refuse, before w is measured, the rows or the covariance that `fit_bao` would refuse."""
+    selection = choose_rows(vector, cosmology, FitSettings(**options))
+    if vector.covariances:
+        invert_covariance(selection.vector.select(selection.inside))
+
+
+def fit_source(fitter: Fitter) -> BaoFit:
+    """Fit the data vector that a fitter was built for."""
+    settings, inside = fitter.settings, fitter.inside
+    warn_of_ranges(fitter.selection, fitter.cosmology, settings)
+    batch = fit_samples(fitter, fitter.source.w)
+    w, (biases,), (best,) = fitter.vector.w, batch.biases, batch.estimates["mle"].alpha
+    chain = sample_posterior(fitter, w, biases) if settings.estimator == "mcmc" else None
+    if chain:
+        batch = _with_chain(batch, chain)
+    (equations,) = fitter.equations(w[None], batch.biases, [best])
+    amplitudes = equations.minimum()[1][:, 0, 0]
+    solution = _solution(fitter, batch, amplitudes, chain)
+    offsets = _offsets(float(batch.estimates["mle"].sigma[0]) if batch.detected[0] else 0)
+    rise = fitter.chi2(w[None], batch.biases, best + offsets)[0] if offsets.size else offsets
+    z_mean = mean_redshifts(fitter.vector)
+    z_pivot = fitter.weighted(z_mean, biases)
+    z_eff = settings.z_eff or z_pivot
+    fit = BaoFit(
+        settings=settings,
+        cosmology=fitter.cosmology,
+        solution=None if settings.blind else solution,
+        sigma=float(batch.sigma[0]) if batch.detected[0] else None,
+        chi2=float(batch.chi2[0]),
+        chi2_no_wiggles=float(batch.chi2_no_wiggles[0]),
+        significance=float(batch.significance[0]),
+        dof=batch.dof,
+        offsets=offsets,
+        chi2_rise=rise - batch.chi2[0],
+        vector=with_biases(fitter.vector, biases).select(inside),
+        bins=fitter.selection.bins,
+        rows=fitter.rows[inside],
+        residuals=w[inside] - solution.model,
+        amplitudes=amplitudes,
+        biases=biases,
+        z_mean=z_mean,
+        z_pivot=z_pivot,
+        z_eff=z_eff,
+        dm_over_rd_fiducial=linear_theory(fitter.cosmology).dm_over_rd(z_eff),
+        hartlap=fitter.precision.hartlap,
+        error_factor=batch.error_factor,
+        convergence=chain.convergence if chain else None,
     )
-    parts = templates.parts()
-    if edges is not None:
-        binned = replace(vector, edges_deg=edges)
-        binned = with_gaussian_covariance(binned, cosmology, damping, parts, for_bias)
-        vector = replace(vector, covariances=binned.covariances)
-    precision = invert_covariance(vector.select(inside))
-    biases = fit_biases(vector, parts, for_bias)
-    tracers = [replace(t, bias=float(b)) for t, b in zip(vector.tracers, biases, strict=True)]
-    vector = replace(vector, tracers=tracers).select(inside)
-    templates, rows = templates.select(inside), rows[inside]
-    fit = _fit_alpha(vector, rows, precision, templates, cosmology, amplitude_prior, estimator)
     _warn_of_misfit(fit)
     return fit
 
 
-def check_fit(
-    vector: DataVector,
-    cosmology: Cosmology,
-    *,
-    theta_range_deg: tuple[float, float],
-    tomo_bins: Sequence[int] | None,
-    bias_range_deg: tuple[float, float],
-) -> None:
-    """Refuse, before w is measured, the rows or the covariance that `fit_bao` would refuse."""
-    vector, _, inside, _ = _choose_rows(
-        vector, cosmology, theta_range_deg, tomo_bins, bias_range_deg
-    )
-    if vector.covariances:
-        invert_covariance(vector.select(inside))
+def _with_chain(batch: BaoBatch, chain: BaoChain) -> BaoBatch:
+    sampled = from_percentiles(np.quantile(chain.alpha, PERCENTILES)[:, None])
+    scaled = Estimates(sampled.alpha, sampled.sigma * batch.error_factor)
+    return replace(batch, estimates={**batch.estimates, batch.estimator: scaled})
 
 
-def _choose_rows(
-    vector: DataVector,
-    cosmology: Cosmology,
-    theta_range_deg: tuple[float, float],
-    tomo_bins: Sequence[int] | None,
-    bias_range_deg: tuple[float, float],
-) -> tuple[DataVector, Ints, Bools, Bools]:
-    """The chosen tracers, where their rows were, and which rows serve alpha and the biases."""
-    vector, rows = choose_tracers(vector, tomo_bins)
-    inside = vector.inside(*theta_range_deg)
-    check_peaks(vector, inside, linear_theory(cosmology), ALPHA_RANGE)
-    check_pixels(vector, inside)
-    check_row_counts(vector, inside, BROADBAND_TERMS + 3)
-    return vector, rows, inside, bias_rows(vector, bias_range_deg)
-
-
-def _fit_alpha(
-    vector: DataVector,
-    rows: Ints,
-    precision: Precision,
-    templates: Templates,
-    cosmology: Cosmology,
-    amplitude_prior: float | None,
-    estimator: str,
-) -> BaoFit:
-    biases = np.array([tracer.bias for tracer in vector.tracers])
-    model = LinearModel.build(vector, precision.whitener, amplitude_prior)
-    profile, _ = model.minimise(templates.w(biases, _ALPHAS), vector.w)
-    best, estimate = maximum_likelihood(_ALPHAS, profile), ESTIMATORS[estimator](_ALPHAS, profile)
-    # The profile estimator gives numbers even for a flat chi2, so it takes the other's verdict.
-    detected = not np.isnan(best.sigma)
-    template = templates.w(biases, best.alpha)
-    (chi2,), (amplitudes,) = model.minimise(template[None], vector.w)
-    curve, broadband = model.best_model(template, amplitudes, vector.w)
-    error_factor = precision.variance_factor(model.n_parameters) ** 0.5
-    z_mean = np.array([nz.mean for nz in distributions(vector.tracers)])
-    z_eff = float(_shares(model, templates, biases) @ z_mean[vector.tracer_pairs].mean(axis=1))
-    return BaoFit(
-        alpha=estimate.alpha if detected else None,
-        sigma=estimate.sigma * error_factor if detected else None,
-        chi2=float(chi2),
-        dof=len(vector) - model.n_parameters,
-        estimator=estimator,
-        alpha_grid=_ALPHAS,
-        chi2_profile=profile,
-        vector=vector,
-        rows=rows,
-        model=curve,
-        amplitudes=amplitudes,
-        broadband=broadband,
-        biases=biases,
-        z_mean=z_mean,
-        z_eff=z_eff,
-        dm_over_rd_fiducial=linear_theory(cosmology).dm_over_rd(z_eff),
-        hartlap=precision.hartlap,
-        error_factor=error_factor,
+def _solution(
+    fitter: Fitter, batch: BaoBatch, amplitudes: Floats, chain: BaoChain | None
+) -> Solution:
+    model, smooth, w = fitter.model, fitter.changed(wiggles=False), fitter.vector.w[None]
+    (biases,), (best,) = batch.biases, batch.estimates["mle"].alpha
+    signal = model.signal(fitter.template(biases, best), amplitudes)
+    terms = model.solver @ (w[0, fitter.inside] - signal)
+    alphas = alpha_grid(fitter.settings.alpha_range, _PROFILE_STEP)
+    return Solution(
+        alpha=float(batch.alpha[0]) if batch.detected[0] else None,
+        alpha_grid=alphas,
+        chi2_profile=fitter.chi2(w, batch.biases, alphas)[0],
+        chi2_profile_no_wiggles=smooth.chi2(w, smooth.biases(w), alphas)[0],
+        model=signal + model.basis @ terms,
+        smooth=model.signal(smooth.template(biases, best), amplitudes) + model.basis @ terms,
+        broadband=model.powers(terms),
+        chain=chain,
     )
 
 
-def _shares(model: LinearModel, templates: Templates, biases: Floats) -> Floats:
-    below, centre, above = templates.w(biases, [0.999, 1.0, 1.001])
-    return model.shares(centre, (above - below) / 0.002)
-
-
-def _check_options(estimator: str, amplitude_prior: float | None) -> None:
-    if estimator not in ESTIMATORS:
-        raise InputError(f"There is no estimator {estimator!r}. Use {' or '.join(ESTIMATORS)}.")
-    if amplitude_prior is not None and not 0 < amplitude_prior < np.inf:
-        raise InputError(f"The amplitude prior is {amplitude_prior}. Give a width above 0 or none.")
+def _offsets(sigma: float) -> Floats:
+    """Three errors to each side. The ends of the search interval would give alpha away."""
+    return np.linspace(-1, 1, 121 if sigma else 0) * min(3 * sigma, ALPHA_MARGIN)
 
 
 def _warn_of_misfit(fit: BaoFit) -> None:

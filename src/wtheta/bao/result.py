@@ -1,54 +1,97 @@
 """The outcome of a BAO fit."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from scipy.special import chdtrc
 
 from wtheta.arrays import Floats, Ints
+from wtheta.bao.mcmc import BaoChain
+from wtheta.bao.settings import FitSettings
+from wtheta.errors import InputError
 from wtheta.survey import DataVector
+from wtheta.theory import Cosmology
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution:
+    """All that shows where the feature lies. A blind fit has none.
+
+    alpha: the estimate, or None without a detection.
+    alpha_grid, chi2_profile, chi2_profile_no_wiggles: chi2 over the search interval.
+    model: the best fit to each row. smooth: the same with the wiggles taken out of its template.
+    broadband: the A_i for theta in degrees, for each pair of tracers.
+    chain: if the estimator is "mcmc".
+    """
+
+    alpha: float | None
+    alpha_grid: Floats
+    chi2_profile: Floats
+    chi2_profile_no_wiggles: Floats
+    model: Floats
+    smooth: Floats
+    broadband: Floats
+    chain: BaoChain | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BaoFit:
-    """alpha is D_M / r_d over the template cosmology's. Without a detection it is None.
+    """alpha is D_M / r_d over the template cosmology's. No field but `solution` shows it.
 
-    sigma: includes `error_factor`, the root of the Percival factor.
+    sigma: None without a detection. It includes `error_factor`, the root of the Percival factor.
     chi2: the minimum, with the amplitude prior and the `hartlap` factor.
-    alpha_grid, chi2_profile: that chi2 at each alpha.
+    chi2_no_wiggles: the same for a template without BAO.
+    offsets, chi2_rise: chi2 - `chi2` against alpha minus its best value. Empty if not detected.
     vector: the rows that were fitted, with their covariance and the tracers' fitted biases.
-    rows: where those rows are in the vector that was given.
-    model: the best fit to each of them.
-    amplitudes, broadband: B, and A0 to A2 for theta in degrees, for each of `vector.tracer_pairs`.
-    z_eff: the bins' mean redshifts, weighted by how far alpha follows each.
+    bins, rows: where those tracers and rows are in the vector that was given.
+    residuals: the data minus the best fit.
+    amplitudes: B for each of `vector.tracer_pairs`.
+    z_pivot: the bins' mean redshifts, weighted by how far alpha follows each.
+    z_eff: where D_M / r_d is quoted, which is `z_pivot` unless the settings name another.
+    convergence: that of the chain, if one was run.
     """
 
-    alpha: float | None
+    settings: FitSettings
+    cosmology: Cosmology
+    solution: Solution | None
     sigma: float | None
     chi2: float
+    chi2_no_wiggles: float
+    significance: float
     dof: int
-    estimator: str
-    alpha_grid: Floats
-    chi2_profile: Floats
+    offsets: Floats
+    chi2_rise: Floats
     vector: DataVector
+    bins: Sequence[int]
     rows: Ints
-    model: Floats
+    residuals: Floats
     amplitudes: Floats
-    broadband: Floats
     biases: Floats
     z_mean: Floats
+    z_pivot: float
     z_eff: float
     dm_over_rd_fiducial: float
     hartlap: float
     error_factor: float
+    convergence: Mapping[str, float] | None
+
+    @property
+    def blind(self) -> bool:
+        return self.solution is None
 
     @property
     def detected(self) -> bool:
-        """Whether the Delta chi2 = 1 interval lies inside the search range."""
-        return self.alpha is not None
+        """Whether the Delta chi2 = 1 interval, and the estimator's, lie inside the search range."""
+        return self.sigma is not None
+
+    @property
+    def alpha(self) -> float | None:
+        """None if the fit is blind, or has no detection."""
+        return self.solution.alpha if self.solution else None
 
     @property
     def p_value(self) -> float:
-        return float(chdtrc(self.dof, self.chi2))
+        return float(chdtrc(self.dof, max(self.chi2, 0)))
 
     @property
     def dm_over_rd(self) -> float | None:
@@ -58,14 +101,35 @@ class BaoFit:
     def dm_over_rd_sigma(self) -> float | None:
         return None if self.sigma is None else self.sigma * self.dm_over_rd_fiducial
 
+    @property
+    def unblinded(self) -> Solution:
+        """`solution`, which a blind fit refuses."""
+        if self.solution is None:
+            raise InputError("This fit is blind. To unblind, fit again with blind=False.")
+        return self.solution
+
+    @property
+    def model(self) -> Floats:
+        return self.unblinded.model
+
+    @property
+    def alpha_grid(self) -> Floats:
+        return self.unblinded.alpha_grid
+
+    @property
+    def chi2_profile(self) -> Floats:
+        return self.unblinded.chi2_profile
+
     def as_dict(self) -> dict[str, object]:
         """The numbers that describe the fit, without the curves."""
         keys = (
-            *("alpha", "sigma", "chi2", "dof", "detected", "p_value", "estimator"),
-            *("z_eff", "dm_over_rd", "dm_over_rd_sigma", "dm_over_rd_fiducial"),
-            *("z_mean", "biases", "amplitudes", "hartlap", "error_factor"),
+            *("alpha", "sigma", "chi2", "dof", "detected", "blind", "p_value"),
+            *("significance", "chi2_no_wiggles", "z_eff", "z_pivot"),
+            *("dm_over_rd", "dm_over_rd_sigma", "dm_over_rd_fiducial"),
+            *("z_mean", "biases", "amplitudes", "hartlap", "error_factor", "convergence"),
         )
         return {key: getattr(self, key) for key in keys} | {
+            "estimator": self.settings.estimator,
             "tracers": [tracer.name for tracer in self.vector.tracers],
             "covariance": list(self.vector.covariances),
         }

@@ -1,29 +1,42 @@
 """The [bao] section of a configuration."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from wtheta.pipeline.section import Positive, Range, Section
+from wtheta.bao import FitSettings
+from wtheta.pipeline.section import Pair, Positive, Range, Section
 from wtheta.survey.angles import parse_range_deg
 
 
 class Bao(Section):
+    """The fields of `FitSettings`, and whether a run also makes the robustness table."""
+
     place = "in [bao]"
-    theta_range: Range = "0.5deg:5deg"
-    bias_range: Range = "0.5deg:2.5deg"
+    theta_range: Range | None = None
+    bias_range: Range | None = None
     tomo_bins: list[int] | None = None
-    damping: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
-    amplitude_prior: Positive | Literal["none"] = 0.4
-    estimator: Literal["mle", "profile"] = "mle"
+    cross: Literal["all", "adjacent", "none"] = "all"
+    damping: Annotated[float, Field(ge=0)] | Literal["auto"] = FitSettings.damping
+    amplitude_prior: Positive | Literal["none"] | None = FitSettings.amplitude_prior
+    broadband_terms: int = FitSettings.broadband_terms
+    alpha_range: Pair = FitSettings.alpha_range
+    alpha_prior: Pair | None = None
+    estimator: Literal["mle", "profile", "mcmc", "marginal"] = "mle"
+    z_eff: Positive | None = None
+    blind: bool = False
+    robustness: bool = True
+
+    @model_validator(mode="after")
+    def _can_be_fitted(self) -> Self:
+        FitSettings(**self.options())
+        return self
 
     def options(self) -> dict[str, Any]:
         """The arguments of `fit_bao`."""
-        return {
-            "theta_range_deg": parse_range_deg(self.theta_range),
-            "bias_range_deg": parse_range_deg(self.bias_range),
-            "tomo_bins": self.tomo_bins,
-            "damping": self.damping,
+        theta_range = self.theta_range and parse_range_deg(self.theta_range)
+        return self.model_dump(exclude={"theta_range", "bias_range", "robustness"}) | {
+            "theta_range_deg": theta_range or FitSettings.theta_range_deg,
+            "bias_range_deg": self.bias_range and parse_range_deg(self.bias_range),
             "amplitude_prior": None if self.amplitude_prior == "none" else self.amplitude_prior,
-            "estimator": self.estimator,
         }

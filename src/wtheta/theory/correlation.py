@@ -16,6 +16,7 @@ from wtheta.survey import DataVector
 from wtheta.theory.cosmology import Cosmology
 from wtheta.theory.damping import Damping
 from wtheta.theory.spectra import biases, distributions, spectrum_parts
+from wtheta.threads import serial_blas
 
 MIN_THETA_DEG = 0.002
 _LN_THETA_STEP = 0.02
@@ -82,6 +83,7 @@ def angular_correlation(
     ).w(bias)
 
 
+@serial_blas()
 def build_templates(
     vector: DataVector,
     cosmology: Cosmology,
@@ -118,8 +120,8 @@ def _pair_counts(
         )
     if high > np.pi:
         raise InputError(
-            f"The templates end at 180 deg, too short for a search up to alpha = {alpha_range[1]:g}, "
-            f"which needs {np.degrees(high):.0f} deg. Leave out the largest angles (--theta-range)."
+            f"The templates end at 180 deg, too short for alpha up to {alpha_range[1]:g}, which "
+            f"needs {np.degrees(high):.0f} deg. Leave out the largest angles (--theta-range)."
         )
     first, last = int(np.log(low) // _LN_THETA_STEP), int(np.log(high) // _LN_THETA_STEP)
     grid = _LN_THETA_STEP * np.arange(first - 2, last + 4)

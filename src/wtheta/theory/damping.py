@@ -40,9 +40,9 @@ def damping_polynomial(cosmology: Cosmology, z: Floats, damping: Damping) -> Flo
     return np.outer([damping**2, 0, 0], np.ones_like(z))
 
 
-def mean_damping_mpc_h(cosmology: Cosmology, z: Floats) -> Floats:
-    """The computed S at each redshift, as the rms over directions."""
-    return np.sqrt(np.array([1, 1 / 3, 1 / 5]) @ damping_polynomial(cosmology, z, "auto"))
+def transverse_damping_mpc_h(cosmology: Cosmology, z: Floats) -> Floats:
+    """The computed S across the line of sight, which is nearly all that a photo-z bin sees."""
+    return np.sqrt(damping_polynomial(cosmology, z, "auto")[0])
 
 
 def check_damping(damping: Damping) -> None:

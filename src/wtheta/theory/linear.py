@@ -1,6 +1,6 @@
 """What CAMB supplies: distances, the sound horizon and the linear power spectrum."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
 
 import numpy as np
@@ -9,11 +9,16 @@ from scipy.interpolate import CubicSpline
 from scipy.special import spherical_jn
 
 from wtheta.arrays import Floats
+from wtheta.cache import Entry, checksum
 from wtheta.progress import task
 from wtheta.theory.cosmology import Cosmology
 
 MAX_REDSHIFT = 20.0
 _T_CMB = 2.7255
+_LN_1_Z = np.linspace(0, np.log1p(MAX_REDSHIFT), 200)
+_OUTPUTS = ("k", "power", "distance", "r_drag")
+# Raise this whenever a change to the code changes what CAMB is asked for.
+_REVISION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,25 @@ class LinearTheory:
 
 @cache
 def linear_theory(cosmology: Cosmology) -> LinearTheory:
-    """Run CAMB, once per cosmology and process."""
+    """CAMB runs once per cosmology. Its output is kept on disk for later processes."""
+    from importlib.metadata import version
+
+    entry = Entry(checksum("camb", _REVISION, version("camb"), np.array(astuple(cosmology), float)))
+    made = _run_camb(cosmology) if entry.is_new else {}
+    k, power, distance, r_drag = (entry.keep(name, made.get(name)) for name in _OUTPUTS)
+    entry.save()
+    amplitude = cosmology.sigma8**2 / _no_wiggle_variance(cosmology)
+    return LinearTheory(
+        cosmology,
+        float(r_drag),
+        CubicSpline(_LN_1_Z, distance),
+        CubicSpline(distance, _LN_1_Z),
+        CubicSpline(np.log(k), power / (amplitude * _eisenstein_hu(cosmology, k))),
+        amplitude,
+    )
+
+
+def _run_camb(cosmology: Cosmology) -> dict[str, Floats]:
     import camb
 
     h = cosmology.h
@@ -70,17 +93,9 @@ def linear_theory(cosmology: Cosmology) -> LinearTheory:
         results = camb.get_results(parameters)
     k, _, (power,) = results.get_linear_matter_power_spectrum()
     power = power * (cosmology.sigma8 / results.get_sigma8_0()) ** 2
-    amplitude = cosmology.sigma8**2 / _no_wiggle_variance(cosmology)
-    ln_1_z = np.linspace(0, np.log1p(MAX_REDSHIFT), 200)
-    distance = h * results.comoving_radial_distance(np.expm1(ln_1_z))
-    return LinearTheory(
-        cosmology,
-        results.get_derived_params()["rdrag"],
-        CubicSpline(ln_1_z, distance),
-        CubicSpline(distance, ln_1_z),
-        CubicSpline(np.log(k), power / (amplitude * _eisenstein_hu(cosmology, k))),
-        amplitude,
-    )
+    distance = h * results.comoving_radial_distance(np.expm1(_LN_1_Z))
+    r_drag = np.array(results.get_derived_params()["rdrag"])
+    return dict(zip(_OUTPUTS, (k, power, distance, r_drag), strict=True))
 
 
 def _eisenstein_hu(cosmology: Cosmology, k_h_mpc: Floats) -> Floats:

@@ -15,6 +15,7 @@ from wtheta.theory.damping import Damping, check_damping, damping_polynomial
 from wtheta.theory.halofit import Halofit, halofit
 from wtheta.theory.linear import LinearTheory, linear_theory
 from wtheta.theory.radial import RadialSeries, tracer_series
+from wtheta.threads import serial_blas
 
 # Steps in ln l between computed multipoles: fine as far as the wiggles reach, then coarse.
 _FINE_STEP, _LAST_WIGGLE, _COARSE_STEP = 0.04, 2500, 0.15
@@ -59,6 +60,7 @@ def biases(tracers: Sequence[Tracer]) -> Floats:
     return np.array([tracer.bias for tracer in tracers])
 
 
+@serial_blas()
 def spectrum_parts(
     cosmology: Cosmology,
     nzs: tuple[RedshiftDistribution, ...],
