@@ -10,6 +10,7 @@ from scipy.stats import ortho_group, wishart
 from wtheta.bao import fit_bao_batch
 from wtheta.covariance import (
     Comparison,
+    Modes,
     composite_modes,
     corrected_covariance,
     eigenmode_covariance,
@@ -48,8 +49,9 @@ def test_an_expansion_keeps_the_trace_and_the_variance_of_each_mode(size, seed, 
     target, theory, proxy = (random_term(size, seed + offset) for offset in range(3))
     count = round(share * size)
     modes = composite_modes(theory, proxy, count)
-    np.testing.assert_allclose(modes[:, :count], eigenmodes(theory)[:, :count])
-    rest = modes[:, count:].T @ proxy.matrix @ modes[:, count:]
+    first, others = np.hsplit(modes.vectors, [count])
+    np.testing.assert_allclose(first, eigenmodes(theory).vectors[:, :count])
+    rest = others.T @ proxy.matrix @ others
     np.testing.assert_allclose(rest, np.diag(np.sort(np.diag(rest))[::-1]), atol=1e-9)
     expanded = eigenmode_covariance(modes, target).matrix
     assert np.trace(expanded) == pytest.approx(np.trace(target.matrix))
@@ -63,7 +65,7 @@ def test_an_expansion_of_few_mocks_gives_chi2_and_errors_right_on_average(rows):
     """The truth is the identity, and the parameter is the mean of the points."""
     rng, traces, quoted, actual = np.random.default_rng(0), [], [], []
     for modes in ortho_group.rvs(20, 1000, rng):
-        term = eigenmode_covariance(modes, mock_covariance(rng.normal(size=(15, 20))))
+        term = eigenmode_covariance(Modes(modes), mock_covariance(rng.normal(size=(15, 20))))
         matrix, precision = inverse(term, rows)
         traces.append(np.diag(matrix).mean())
         quoted.append(precision.variance_factor(1) / matrix.sum())
@@ -71,6 +73,21 @@ def test_an_expansion_of_few_mocks_gives_chi2_and_errors_right_on_average(rows):
     assert precision.hartlap == pytest.approx(12 / 14)
     assert np.mean(traces) == pytest.approx(1, abs=0.03)
     assert np.mean(quoted) == pytest.approx(np.mean(actual), rel=0.05)
+
+
+def test_errors_allow_for_the_noise_of_modes_from_mocks():
+    """The modes' variances are exact and far apart, and the parameter touches all the modes."""
+    rng, sigma = np.random.default_rng(0), 1.3 ** np.arange(20)
+    truth, quoted, actual = CovarianceTerm(np.diag(sigma**2)), [], []
+    for _ in range(600):
+        modes = eigenmodes(mock_covariance(sigma * rng.normal(size=(100, 20))))
+        matrix, precision = inverse(eigenmode_covariance(modes, truth))
+        information = sigma @ matrix @ sigma
+        quoted.append(precision.variance_factor(1) / information)
+        actual.append(np.sum((sigma * (matrix @ sigma) / information) ** 2))
+    assert np.mean(quoted) == pytest.approx(np.mean(actual), rel=0.06)
+    assert precision.hartlap == 1
+    assert precision.variance_factor(1) > 1.15
 
 
 def test_the_correction_is_unbiased_and_knows_how_much_noise_is_left():
@@ -99,7 +116,7 @@ def test_thirty_mocks_give_alpha_on_good_modes_but_not_on_the_identity():
     bases = {
         "proxy": eigenmodes(proxy),
         "composite": composite_modes(truth, proxy),
-        "identity": np.eye(len(target)),
+        "identity": Modes(np.eye(len(target))),
     }
     terms = {"truth": truth} | {k: eigenmode_covariance(v, few) for k, v in bases.items()}
     comparison, found = Comparison(target, terms, tests), {}
@@ -140,8 +157,11 @@ FEW, SMALL = CovarianceTerm(np.eye(20), 15), CovarianceTerm(np.eye(3))
         (lambda: composite_modes(IDENTITY, FEW), "too few to give 18 modes"),
         (lambda: composite_modes(IDENTITY, FEW, 21), "Give 0 to 20"),
         (lambda: composite_modes(IDENTITY, SMALL), "differ in size"),
-        (lambda: eigenmode_covariance(np.ones((20, 20)), FEW), "orthonormal"),
-        (lambda: eigenmode_covariance(np.eye(20), replace(FEW, n_samples=5)), "Give 6 or more"),
+        (lambda: eigenmode_covariance(Modes(np.ones((20, 20))), FEW), "orthonormal"),
+        (
+            lambda: eigenmode_covariance(Modes(np.eye(20)), replace(FEW, n_samples=5)),
+            "Give 6 or more",
+        ),
         (lambda: corrected_covariance(FEW, CovarianceTerm(3 * np.eye(20)), IDENTITY), "definite"),
         (lambda: CovarianceTerm(np.tri(3)), "not symmetric"),
         (lambda: inverse(FEW), "too few to invert.*eigenmodes.*Gaussian"),

@@ -5,6 +5,7 @@ from wtheta.covariance.gaussian import gaussian_covariance, gaussian_matrix
 from wtheta.covariance.layout import bin_edges_deg, with_mask, with_resolution
 from wtheta.covariance.precision import Precision, invert_covariance
 from wtheta.covariance.sampled import (
+    Modes,
     composite_modes,
     corrected_covariance,
     eigenmode_covariance,
@@ -14,6 +15,7 @@ from wtheta.covariance.sampled import (
 
 __all__ = [
     "Comparison",
+    "Modes",
     "Precision",
     "bin_edges_deg",
     "composite_modes",

@@ -21,19 +21,24 @@ class Precision:
     """chi2 = |whitener @ residual|^2, with the Hartlap factor (Chan et al., Eq. 31) included.
 
     `n_samples` is that of a plain sample covariance with the same noise, or None if there is none.
+    `mode_samples` is the same for the modes of an eigenmode expansion, whose noise moves a fit but
+    not the mean chi2.
     """
 
     whitener: Floats
     n_samples: float | None
     hartlap: float
+    mode_samples: float | None = None
 
     def variance_factor(self, n_parameters: int) -> float:
         """What multiplies the variance of a fitted parameter: m1 of Percival et al. (2014)."""
-        if self.n_samples is None:
-            return 1.0
-        n_data = len(self.whitener)
-        spare = self.n_samples - n_data
-        a, b = np.array([2, spare - 2]) / ((spare - 1) * (spare - 4))
+        n_data, a, b = len(self.whitener), 0.0, 0.0
+        if self.n_samples is not None:
+            spare = self.n_samples - n_data
+            a, b = np.array([2, spare - 2]) / ((spare - 1) * (spare - 4))
+        if self.mode_samples is not None:
+            # To first order, noisy modes put the noise of a sample covariance off the diagonal.
+            b += 1 / (self.mode_samples - 1)
         return float((1 + b * (n_data - n_parameters)) / (1 + a + b * (n_parameters + 1)))
 
 
@@ -50,12 +55,14 @@ def invert_covariance(vector: DataVector, *, remedy: str = _USE_GAUSSIAN) -> Pre
     if len(sampled) == len(terms):
         _check_samples(name, sum(count for _, count in sampled), size, remedy)
     whitener = whitener_of(covariance, name, remedy)
+    turned = [(term.matrix, term.mode_samples) for term in terms if term.mode_samples]
+    mode_samples = effective_samples(whitener, turned) if turned else None
     if not sampled:
-        return Precision(whitener, None, 1.0)
+        return Precision(whitener, None, 1.0, mode_samples)
     n_samples = sampled[0][1] if len(terms) == 1 else effective_samples(whitener, sampled)
     _check_samples(name, n_samples, size, remedy)
     hartlap = (n_samples - size - 2) / (n_samples - 1)
-    return Precision(np.sqrt(hartlap) * whitener, n_samples, hartlap)
+    return Precision(np.sqrt(hartlap) * whitener, n_samples, hartlap, mode_samples)
 
 
 def whitener_of(covariance: Floats, name: str, remedy: str = _USE_GAUSSIAN) -> Floats:

@@ -4,6 +4,8 @@ These are section 6 of Chan et al. Each result remembers its sampling noise and 
 uncorrected, so that `invert_covariance` corrects it once, after the scale cuts.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from wtheta.arrays import Floats, name_rows
@@ -15,6 +17,14 @@ from wtheta.survey import CovarianceTerm
 _FEWEST_FOR_MODES = 6
 # Chan et al. find that theory gives about the first 19 of their 156 modes.
 _THEORY_SHARE = 1 / 8
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """Orthonormal columns, and the number of mocks that they came from, if any."""
+
+    vectors: Floats
+    n_samples: int | None = None
 
 
 def mock_covariance(samples: Floats, name: str = "The mocks' covariance") -> CovarianceTerm:
@@ -54,15 +64,15 @@ def corrected_covariance(
     return CovarianceTerm(matrix, n_samples, name)
 
 
-def eigenmodes(term: CovarianceTerm) -> Floats:
-    """Eq. 32: the eigenvectors as columns, from the largest eigenvalue down."""
+def eigenmodes(term: CovarianceTerm) -> Modes:
+    """Eq. 32: the eigenvectors, from the largest eigenvalue down."""
     _check_rank(term, len(term.matrix))
-    return np.linalg.eigh(term.matrix)[1][:, ::-1]
+    return Modes(np.linalg.eigh(term.matrix)[1][:, ::-1], _behind_modes(term))
 
 
 def composite_modes(
     theory: CovarianceTerm, proxy: CovarianceTerm, n_theory: int | None = None
-) -> Floats:
+) -> Modes:
     """The first `n_theory` modes of the theory, then the proxy's modes in the space that is left.
 
     By default an eighth of the modes come from the theory.
@@ -73,17 +83,18 @@ def composite_modes(
     if not 0 <= n_theory <= size:
         raise InputError(f"The number of modes from theory is {n_theory}. Give 0 to {size}.")
     _check_rank(proxy, size - n_theory)
-    first, rest = np.hsplit(eigenmodes(theory), [n_theory])
-    return np.hstack([first, rest @ np.linalg.eigh(rest.T @ proxy.matrix @ rest)[1][:, ::-1]])
+    first, rest = np.hsplit(eigenmodes(theory).vectors, [n_theory])
+    rest = rest @ np.linalg.eigh(rest.T @ proxy.matrix @ rest)[1][:, ::-1]
+    return Modes(np.hstack([first, rest]), _behind_modes(proxy) if rest.size else None)
 
 
-def eigenmode_covariance(modes: Floats, target: CovarianceTerm) -> CovarianceTerm:
-    """Eqs. 35-36 with every mode kept: each column of `modes` gets its variance in `target`.
+def eigenmode_covariance(modes: Modes, target: CovarianceTerm) -> CovarianceTerm:
+    """Eqs. 35-36 with every mode kept: each mode gets its variance in `target`.
 
     `target` may come from far fewer mocks than it has rows.
     """
-    size = len(target.matrix)
-    if modes.shape != (size, size) or not np.allclose(modes.T @ modes, np.eye(size), atol=1e-8):
+    size, basis = len(target.matrix), modes.vectors
+    if basis.shape != (size, size) or not np.allclose(basis.T @ basis, np.eye(size), atol=1e-8):
         raise InputError(f"An eigenmode expansion of {size} points needs {size} orthonormal modes.")
     if target.n_samples is not None and target.n_samples < _FEWEST_FOR_MODES:
         raise InputError(
@@ -91,13 +102,18 @@ def eigenmode_covariance(modes: Floats, target: CovarianceTerm) -> CovarianceTer
             f"expansion. Give {_FEWEST_FOR_MODES} or more (30 are ample), or use the Gaussian "
             "covariance."
         )
-    matrix = (modes * mode_variances(modes, target)) @ modes.T
-    return CovarianceTerm(matrix, target.n_samples, "The eigenmode expansion", fixed_modes=True)
+    kappa = np.sum(basis * (target.matrix @ basis), axis=0)
+    return CovarianceTerm(
+        (basis * kappa) @ basis.T,
+        target.n_samples,
+        "The eigenmode expansion",
+        fixed_modes=True,
+        mode_samples=modes.n_samples,
+    )
 
 
-def mode_variances(modes: Floats, term: CovarianceTerm) -> Floats:
-    """The variance along each column of `modes`: the kappa of Eq. 35."""
-    return np.sum(modes * (term.matrix @ modes), axis=0)
+def _behind_modes(term: CovarianceTerm) -> int | None:
+    return term.mode_samples if term.fixed_modes else term.n_samples
 
 
 def _check_sizes(*terms: CovarianceTerm) -> None:

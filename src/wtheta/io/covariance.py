@@ -20,6 +20,7 @@ from wtheta.survey.matching import match_rows
 
 TEXT_FORMAT, TEXT_FORMAT_VERSION = "wtheta-covariance", 1
 _LONGEST_HEADER = 1000
+_NOISE = ("n_samples", "fixed_modes", "mode_samples")
 
 
 def with_covariance_file(
@@ -36,9 +37,8 @@ def with_covariance_file(
         if not stored.covariances:
             raise InputError(f"{path} holds no covariance. Make one with wtheta covariance.")
         terms = stored.select(rows_in(vector, stored, path)).covariances
-    elif header := _header(Path(path)):
-        term = read_covariance(path, header.get("n_samples"))
-        terms = {"file": replace(term, fixed_modes=bool(header.get("fixed_modes")))}
+    elif noise := _stated_noise(Path(path)):
+        terms = {"file": replace(read_covariance(path), **noise)}
     else:
         return replace(vector, covariances={"file": read_covariance(path, n_mocks)})
     counts = [term.n_samples for term in terms.values() if term.n_samples]
@@ -79,22 +79,24 @@ def rows_in(vector: DataVector, stored: DataVector, path: str | Path) -> Ints:
 
 def write_covariance_text(path: str | Path, term: CovarianceTerm) -> None:
     """The matrix, uncorrected and at full precision, below one comment that gives its noise."""
-    header = {
-        "format": TEXT_FORMAT,
-        "format_version": TEXT_FORMAT_VERSION,
-        "n_samples": term.n_samples,
-        "fixed_modes": term.fixed_modes,
-    }
+    header = {"format": TEXT_FORMAT, "format_version": TEXT_FORMAT_VERSION}
+    header |= {key: getattr(term, key) for key in _NOISE}
     with atomic_file(Path(path)) as draft:
         np.savetxt(draft, term.matrix, header=json.dumps(header))
 
 
-def _header(path: Path) -> dict[str, Any] | None:
+def _stated_noise(path: Path) -> dict[str, Any] | None:
     """What `write_covariance_text` put in the first line, if it wrote this file."""
     with reading(path), path.open("rb") as file:
         line = file.readline(_LONGEST_HEADER)
+    if f'"format": "{TEXT_FORMAT}"'.encode() not in line:
+        return None
     with suppress(ValueError, KeyError, TypeError):
-        header = json.loads(line.removeprefix(b"#"))
-        if header["format"] == TEXT_FORMAT and isinstance(header["n_samples"], int | None):
-            return header
-    return None
+        header = json.loads(line.decode("utf-8-sig").removeprefix("#"))
+        noise = {key: header[key] for key in _NOISE if key in header}
+        is_whole = all(isinstance(value, int | None) for value in noise.values())
+        if is_whole and header["format_version"] == TEXT_FORMAT_VERSION:
+            return noise
+    raise InputError(
+        f"{path} has a first line that this wtheta cannot read. Write the file again, or upgrade."
+    )

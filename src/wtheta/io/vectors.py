@@ -117,12 +117,7 @@ def vector_from_document(document: Mapping[str, Any]) -> DataVector:
         document["theta_deg"],
         np.array(document["w"], dtype=np.float64),
         document["edges_deg"],
-        {
-            key: CovarianceTerm(
-                term["matrix"], term["n_samples"], term["name"], term.get("fixed_modes", False)
-            )
-            for key, term in document["covariances"].items()
-        },
+        {key: CovarianceTerm(**term) for key, term in document["covariances"].items()},
         document["area_deg2"],
         document["window"],
         document["pixel_deg"],

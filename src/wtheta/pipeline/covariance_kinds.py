@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from wtheta.arrays import Floats
 from wtheta.bao import attach_gaussian_covariance
 from wtheta.covariance import (
+    Modes,
     composite_modes,
     corrected_covariance,
     eigenmode_covariance,
@@ -153,7 +153,7 @@ class CovarianceMaker:
             self._with_biases, self.cosmology, form=form, damping=self.damping
         )
 
-    def _modes(self, kind: str) -> Floats:
+    def _modes(self, kind: str) -> Modes:
         if kind == "composite-modes":
             return composite_modes(self._theory("auto"), self._of_proxy, self.theory_modes)
         return eigenmodes(self._of_proxy if kind == "proxy-modes" else self._theory("auto"))

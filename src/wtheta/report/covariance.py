@@ -13,6 +13,7 @@ from wtheta.report.style import COLOURS, GREY, name_panel, panels
 # The shares of the modes that Chan et al. keep in their Figure 18: 19, 53 and 112 of 156.
 _KEPT_MODES = (0.12, 0.34, 0.72)
 _ROWS_SHOWN = 4
+_LEGEND_INCHES = 2.0
 
 
 def correlation_figure(comparison: Comparison) -> Figure:
@@ -130,6 +131,9 @@ def _colour(comparison: Comparison, name: str) -> str:
 
 def _legend(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    legend = figure.legend(handles, labels, loc="outside upper center", ncols=4, frameon=False)
+    columns = int(figure.get_figwidth() // _LEGEND_INCHES)
+    legend = figure.legend(
+        handles, labels, loc="outside upper center", ncols=columns, frameon=False
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -23,13 +23,15 @@ class CovarianceTerm:
 
     `n_samples` is the number of mocks or patches behind it, or None if it has no sampling noise.
     `name` is used in messages. With `fixed_modes`, the samples gave only the variances of modes
-    that came from elsewhere, as in an eigenmode expansion.
+    that came from elsewhere, as in an eigenmode expansion. `mode_samples` is then the number of
+    mocks behind those modes, or None if they are free of noise.
     """
 
     matrix: Floats
     n_samples: int | None = None
     name: str = "covariance"
     fixed_modes: bool = False
+    mode_samples: int | None = None
 
     def __post_init__(self) -> None:
         matrix = np.asarray(self.matrix, dtype=np.float64)
@@ -45,8 +47,9 @@ class CovarianceTerm:
         allowed = _MAX_ASYMMETRY * np.sqrt(np.outer(variance, variance))
         if (bad := np.count_nonzero(np.abs(matrix - matrix.T) > allowed, axis=1) > 0).any():
             raise InputError(f"{self.name} is not symmetric in {name_rows(bad)}. Give all of it.")
-        if self.n_samples is not None and self.n_samples < 2:
-            raise InputError(f"{self.name}: it takes 2 or more samples, not {self.n_samples}.")
+        for count in (self.n_samples, self.mode_samples):
+            if count is not None and count < 2:
+                raise InputError(f"{self.name}: it takes 2 or more samples, not {count}.")
         object.__setattr__(self, "matrix", frozen((matrix + matrix.T) / 2))
 
     @property
