@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.io.source import Source, parse_source, reading
 from wtheta.io.vectors_load import load_data_vector
 from wtheta.survey import DataVector
+from wtheta.survey.matching import match_rows
 
 _BIN = re.compile(r"(?:bin|(?<![a-z])z)[_-]?(\d+)", re.IGNORECASE)
 _SAMPLED_BYTES = 2**20
@@ -69,17 +68,19 @@ def identify(sources: Sequence[Source]) -> str:
 def read_mock_vector(
     sources: Sequence[Source], layout: DataVector, theta_unit: str | None
 ) -> Floats:
-    """One mock's w(theta), which must have the rows of `layout`."""
+    """One mock's w(theta) at the rows of `layout`, from files of any format and row order."""
     vector = load_data_vector([source.path for source in sources], theta_unit=theta_unit)
-    assert layout.edges_deg is not None
-    low, high = layout.edges_deg.T
-    fits = np.array_equal(vector.pairs, layout.pairs) and vector.window is None
-    # Another code may quote a bin's mean angle, so any angle near its middle will do.
-    if not (fits and np.all(np.abs(vector.theta_deg - layout.theta_deg) < (high - low) / 4)):
+    try:
+        if len(vector.tracers) != len(layout.tracers):
+            raise InputError(f"it has {len(vector.tracers)} redshift bin(s)")
+        if vector.window is not None:
+            raise InputError("it is a harmonic estimate")
+        names, wanted = ([each.name for each in v.tracers] for v in (vector, layout))
+        order = list(map(names.index, wanted)) if set(names) == set(wanted) else range(len(names))
+        return vector.w[match_rows(layout, vector, order)]
+    except InputError as error:
         raise InputError(
-            f"{sources[0].path} and its mock have {len(vector.tracers)} redshift bin(s) and "
-            f"{len(vector)} points from {vector.theta_deg.min():.4g} deg, but the settings give "
-            f"{len(layout.tracers)} and {len(layout)} from {layout.theta_deg.min():.4g} deg. Set "
-            "[[tracers]] and the bins of [measure] to those of the mocks."
-        )
-    return vector.w
+            f"The mock of {sources[0].path} does not fit the settings, which give "
+            f"{len(layout.tracers)} redshift bin(s) of pair counts: {error}. Set [[tracers]] and "
+            "the bins of [measure] to those of the mocks."
+        ) from error

@@ -1,4 +1,4 @@
-"""One data vector from the files that a user brings to a BAO fit."""
+"""One data vector from the files that a user brings."""
 
 import logging
 import re
@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from wtheta.errors import InputError
+from wtheta.io.covariance import with_covariance_file
+from wtheta.io.exchange import open_data_vector
 from wtheta.io.nz import read_nz
-from wtheta.io.vectors import is_result_file, read_data_vector
-from wtheta.io.vectors_text import read_covariance, read_text_vector
 from wtheta.survey import DataVector, Tracer
+from wtheta.survey.datavector import distinct_names
+from wtheta.survey.geometry import common_geometry
 
 logger = logging.getLogger(__name__)
 
@@ -33,27 +35,24 @@ def load_data_vector(
     area_deg2: float | None = None,
     densities_per_arcmin2: Sequence[float] | None = None,
 ) -> DataVector:
-    """Join result files and two-column text files in the order given, then add what they lack.
+    """Join files of any format in the order given, then add what they lack.
 
     `nz`, `covariance`, the area and the densities replace those of the files. `theta_unit` is
-    that of the text files. `n_mocks` is the number of samples behind `covariance`.
+    that of files that state none. `n_mocks` is the number of samples behind `covariance`.
     """
     if n_mocks is not None and covariance is None:
         raise InputError("A number of mocks (--cov-mocks) describes a covariance file. Give --cov.")
     _check_order([Path(path) for path in paths])
-    vectors = [
-        read_data_vector(path) if is_result_file(path) else read_text_vector(path, theta_unit)
-        for path in paths
-    ]
+    vectors = [open_data_vector(path, theta_unit) for path in paths]
     vector = vectors[0] if len(vectors) == 1 else _joined(vectors)
     if covariance is not None:
-        vector = replace(vector, covariances={"file": read_covariance(covariance, n_mocks)})
+        vector = with_covariance_file(vector, covariance, n_mocks)
     elif len(vectors) > 1 and any(part.covariances for part in vectors):
         logger.warning(
             "The files' own covariances are left out, since they lack the covariance between "
             "redshift bins. Give one for all bins with --cov."
         )
-    tracers = vector.tracers if nz is None else _with_nz(vector.tracers, nz)
+    tracers = vector.tracers if nz is None else with_nz(vector.tracers, nz)
     if densities_per_arcmin2 is not None:
         tracers = _with_densities(tracers, densities_per_arcmin2)
     area = vector.area_deg2 if area_deg2 is None else area_deg2
@@ -83,8 +82,8 @@ def _joined(vectors: Sequence[DataVector]) -> DataVector:
             "counts, or with the same --lmax."
         )
     tracers = [tracer for vector in vectors for tracer in vector.tracers]
-    if len({tracer.name for tracer in tracers}) < len(tracers):
-        tracers = [replace(t, name=f"{t.name} (bin {i})") for i, t in enumerate(tracers)]
+    names = distinct_names([tracer.name for tracer in tracers])
+    tracers = [replace(tracer, name=name) for tracer, name in zip(tracers, names, strict=True)]
     offsets = np.cumsum([0] + [len(vector.tracers) for vector in vectors])
     edges = [vector.edges_deg for vector in vectors if vector.edges_deg is not None]
     areas = np.array([vector.area_deg2 for vector in vectors], dtype=np.float64)
@@ -98,16 +97,19 @@ def _joined(vectors: Sequence[DataVector]) -> DataVector:
         area_deg2=float(areas.mean()) if one_area else None,
         window=vectors[0].window,
         pixel_deg=max(vector.pixel_deg or 0 for vector in vectors) or None,
+        geometry=common_geometry([v.geometry for v in vectors]) if one_area else None,
+        resolved_power=vectors[0].resolved_power,
     )
 
 
-def _with_nz(tracers: Sequence[Tracer], path: str | Path) -> list[Tracer]:
+def with_nz(tracers: Sequence[Tracer], path: str | Path) -> list[Tracer]:
+    """The tracers with the n(z) of a text table, which must have one column for each."""
     nzs = read_nz(path)
     if len(nzs) != len(tracers):
         raise InputError(
             f"{path} has n(z) for {len(nzs)} redshift bins, but the data have {len(tracers)}. Give "
-            "one column per bin, in the order of the data. To fit some of the bins, give all the "
-            "data and choose with --tomo-bins."
+            "one column per bin, in their order. To fit only some bins, give them all and then "
+            "choose (--tomo-bins)."
         )
     return [replace(tracer, nz=nz) for tracer, nz in zip(tracers, nzs, strict=True)]
 
@@ -118,12 +120,15 @@ def _with_densities(tracers: Sequence[Tracer], per_arcmin2: Sequence[float]) -> 
             f"There are {len(per_arcmin2)} densities for {len(tracers)} redshift bins. "
             "Give one for each (--density)."
         )
+    densities = densities_per_sr(per_arcmin2)
+    return [replace(t, density_per_sr=n) for t, n in zip(tracers, densities, strict=True)]
+
+
+def densities_per_sr(per_arcmin2: Sequence[float]) -> list[float]:
+    """Check and convert the densities that a user gives."""
     if not all(0 < density <= _MAX_DENSITY_PER_ARCMIN2 for density in per_arcmin2):
         raise InputError(
             f"The densities are {list(per_arcmin2)}. Give galaxies per square arcminute, above 0 "
             f"and up to {_MAX_DENSITY_PER_ARCMIN2} (--density)."
         )
-    return [
-        replace(tracer, density_per_sr=density * _ARCMIN2_PER_SR)
-        for tracer, density in zip(tracers, per_arcmin2, strict=True)
-    ]
+    return [density * _ARCMIN2_PER_SR for density in per_arcmin2]
