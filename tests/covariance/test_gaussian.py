@@ -10,7 +10,7 @@ from scipy.linalg import eigvalsh
 from scipy.special import eval_legendre, legendre_p_all
 from scipy.stats import wishart
 
-from wtheta.covariance import gaussian, gaussian_covariance
+from wtheta.covariance import bin_edges_deg, gaussian, gaussian_covariance
 from wtheta.errors import InputError
 from wtheta.sphere.legendre import bin_averaged_legendre
 from wtheta.theory import MICE, PLANCK, angular_spectra
@@ -84,7 +84,7 @@ def test_rows_are_matched_by_key():
 def test_bin_widths_follow_from_even_midpoints(bins):
     vector = empty_vector(bins=bins)
     bare = replace(vector, edges_deg=None)
-    np.testing.assert_allclose(gaussian.bin_edges_deg(bare), vector.edges_deg, 0.006, 1e-12)
+    np.testing.assert_allclose(bin_edges_deg(bare), vector.edges_deg, 0.006, 1e-12)
     with pytest.raises(InputError, match="not evenly spaced"):
         gaussian_covariance(bare.select(np.arange(len(bare)) != 5), PLANCK)
 

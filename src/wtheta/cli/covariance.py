@@ -21,7 +21,7 @@ _TEXT_SUFFIXES = (".txt", ".dat")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
+    add: Add = parser.add_mutually_exclusive_group().add_argument
     add("--kind", default="gaussian", metavar="KIND", help=_KINDS)
     add("--compare", nargs="+", metavar="KIND|FILE", help="several kinds, or FILE[,mocks=N]")
     parser.add_argument(
@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> Outcome:
     fit = fit_options(arguments)
     if not arguments.compare:
         _check_options(arguments, fit)
-    sources = {
+    sources: dict[str, Any] = {
         "cosmology": arguments.cosmology and read_cosmology(arguments.cosmology),
         "mocks": arguments.mocks,
         "n_mocks": arguments.n,

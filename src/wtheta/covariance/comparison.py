@@ -37,7 +37,7 @@ class Comparison:
     @cached_property
     def precisions(self) -> dict[str, Floats]:
         """The inverses, with their Hartlap factors. One that cannot be had is left out."""
-        found = {}
+        found: dict[str, Floats] = {}
         for name in self.terms:
             try:
                 whitener = invert_covariance(self.vector_with(name), remedy="leave it out").whitener

@@ -7,7 +7,6 @@ import numpy as np
 from wtheta.arrays import Floats
 from wtheta.covariance.layout import (
     assemble,
-    bin_edges_deg,
     distinct_bins_rad,
     mode_weights,
     shot_noise,
@@ -19,8 +18,6 @@ from wtheta.errors import InputError
 from wtheta.sphere.legendre import bin_averaged_legendre
 from wtheta.survey import CovarianceTerm, DataVector
 from wtheta.theory import Cosmology, Damping, angular_spectra
-
-__all__ = ["bin_edges_deg", "gaussian_covariance", "gaussian_matrix"]
 
 Form = Literal["auto", "mask", "fsky"]
 

@@ -34,7 +34,7 @@ def mock_covariance(samples: Floats, name: str = "The mocks' covariance") -> Cov
         raise InputError(
             f"{name} needs 2 or more mocks, one to a row, not an array of shape {samples.shape}."
         )
-    if (bad := ~np.isfinite(samples).all(axis=0)).any():
+    if (bad := np.count_nonzero(~np.isfinite(samples), axis=0) > 0).any():
         raise InputError(
             f"{name} cannot be had: some mocks have no w in {name_rows(bad)} of the data vector. "
             "Leave those bins out."

@@ -65,8 +65,7 @@ def rows_in(vector: DataVector, stored: DataVector, path: str | Path) -> Ints:
             f"{path} has {len(offered)} redshift bin(s), and the data have {len(wanted)}. Give all "
             "the data, in the same order."
         )
-    windows = [np.zeros(0) if each.window is None else each.window for each in (vector, stored)]
-    if not np.array_equal(*windows):
+    if np.asarray(vector.window).tolist() != np.asarray(stored.window).tolist():
         raise InputError(
             f"{path} is for another estimator than the data. Measure both with pair counts, or "
             "with the same --lmax."

@@ -75,10 +75,11 @@ class _Probe:
             finest = hp.pixel_area_sr(1) * weights.size / _RANDOMS_PER_PIXEL / coverage.area_sr
             nside = min(hp.nside_at_least(np.sqrt(finest) / 2), self._nside)
             self._pixels, starts = hp.group_by_parent(self._pixels, self._nside, nside)
-            self._nside, part = nside, self._rng.permutation(weights.size) % min(4, weights.size)
-            counts = [np.add.reduceat(weights * (part == each), starts) for each in range(4)]
+            parts = 4 if weights.size >= 4 * _RANDOMS_PER_PIXEL else 1
+            self._nside, part = nside, self._rng.permutation(weights.size) % parts
+            counts = [np.add.reduceat(weights * (part == k % parts), starts) for k in range(4)]
             scale = coverage.area_sr / hp.pixel_area_sr(nside)
-            self._layers = [scale * each / (each.sum() or 1) for each in counts]
+            self._layers = [scale * each / each.sum() for each in counts]
         self._cumulative = np.cumsum(self._layers[0], dtype=np.float64)
         # Runs of adjacent pixels are far fewer than pixels, and so quicker to search.
         self._starts, self._stops = Region.of_pixels(self._nside, self._pixels).ranges.T.copy()

@@ -1,7 +1,7 @@
 """Covariances compared over mocks and through the BAO fit, with the tables and figures."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -121,21 +121,15 @@ def compare_covariances(
         raise InputError(f"There is nothing to compare. Give files, or any of {', '.join(NEEDS)}.")
     if fit is not None and maker.cosmology is None:
         raise InputError("The BAO fit needs a cosmology. Give one (--cosmology), or --no-fit.")
-    named = [] if isinstance(covariances, Mapping) else list(covariances)
-    files = {name: _source(name) for name in named if name not in NEEDS}
+    files = {
+        name: _source(name)
+        for name in covariances
+        if name not in NEEDS and not isinstance(covariances, Mapping)
+    }
     folder = None if out is None else _folder(Path(out), [each.path for each in files.values()])
-    terms = {name: _read(vector, source) for name, source in files.items()}
-    for kind in set(named) - set(files):
-        maker.check(kind)
-    with progress.task("Covariances"):
-        terms = {name: terms.get(name) or maker.term(name) for name in named}
+    terms = covariances if isinstance(covariances, Mapping) else _terms(covariances, files, maker)
     samples = _test_mocks(maker)
-    comparison = Comparison(
-        vector,
-        _reference(samples, maker, named)
-        | (dict(covariances) if isinstance(covariances, Mapping) else terms),
-        samples,
-    )
+    comparison = Comparison(vector, {**_reference(samples, maker, terms), **terms}, samples)
     fits = {} if fit is None or not maker.cosmology else _fits(comparison, maker.cosmology, fit)
     study = CovarianceStudy(comparison, fits)
     if folder:
@@ -143,6 +137,18 @@ def compare_covariances(
             _write(study, drafts)
             folder.publish(drafts, study.summary())
     return study
+
+
+def _terms(
+    names: Sequence[str], files: Mapping[str, Source], maker: CovarianceMaker
+) -> dict[str, CovarianceTerm]:
+    """Every file and folder is read before any theory is computed."""
+    read = {name: _read(maker.vector, source) for name, source in files.items()}
+    for kind in names:
+        if kind not in files:
+            maker.check(kind)
+    with progress.task("Covariances"):
+        return {name: read.get(name) or maker.term(name) for name in names}
 
 
 def _source(name: str) -> Source:
@@ -181,7 +187,7 @@ def _test_mocks(maker: CovarianceMaker) -> Floats | None:
 
 
 def _reference(
-    samples: Floats | None, maker: CovarianceMaker, named: Sequence[str]
+    samples: Floats | None, maker: CovarianceMaker, named: Collection[str]
 ) -> dict[str, CovarianceTerm]:
     """The test mocks' own covariance, which is the kind "mocks" if they are all the mocks."""
     if samples is None or len(samples) <= 2 * len(maker.vector):

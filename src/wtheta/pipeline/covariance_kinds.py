@@ -1,12 +1,11 @@
 """Each kind of covariance for a data vector, from theory and from folders of mocks."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from wtheta.bao import attach_gaussian_covariance
 from wtheta.covariance import (
@@ -163,8 +162,8 @@ class CovarianceMaker:
         assert self.cosmology is not None
         proxy, target = self._proxy_set, self.vector
         mean, cosmology = proxy.mean, proxy.cosmology or self.cosmology
-        areas = np.array([mean.area_deg2 or target.area_deg2, target.area_deg2], dtype=float)
-        if mean.geometry is None and np.isclose(*areas, rtol=0.01):
+        area = target.area_deg2 or 0
+        if mean.geometry is None and math.isclose(mean.area_deg2 or area, area, rel_tol=0.01):
             mean = replace(mean, area_deg2=target.area_deg2, geometry=target.geometry)
         form: Form = "mask" if mean.geometry and target.geometry else "fsky"
         target_theory = self._theory(form)

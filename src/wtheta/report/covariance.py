@@ -101,7 +101,7 @@ def _rows_figure(comparison: Comparison, matrices: Mapping[str, Floats], label: 
             style = "." if name == comparison.reference else "-"
             colour = _colour(comparison, name)
             panel.plot(matrix[row], style, color=colour, label=name, linewidth=1, markersize=4)
-        tracers = " x ".join(dict.fromkeys(vector.tracers[i].name for i in vector.pairs[row]))
+        tracers = vector.pair_name(*vector.pairs[row])
         name_panel(panel, f"a = {row}: {tracers}, {vector.theta_deg[row]:.3g} deg")
         panel.set(xlabel="b", ylabel=label)
         panel.ticklabel_format(axis="y", scilimits=(-2, 3), useMathText=True)

@@ -49,9 +49,8 @@ def covariance_text(vector: DataVector) -> str:
     for i, j in vector.tracer_pairs:
         own = vector.rows(i, j)
         first, last = fields["sigma"][own[np.argsort(vector.theta_deg[own])[[0, -1]]]]
-        name = " x ".join(dict.fromkeys(vector.tracers[index].name for index in (i, j)))
         bias = vector.tracers[i].bias if i == j else None
-        rows.append({"name": name, "bias": bias, "first": first, "last": last})
+        rows.append({"name": vector.pair_name(i, j), "bias": bias, "first": first, "last": last})
     noise = f", with the noise of {fields['n_mocks']} mocks" if fields["n_mocks"] else ""
     columns = {
         "name": ("redshift bin", ""),

@@ -178,6 +178,10 @@ class DataVector:
             return None
         return np.sum([term.matrix for term in self.covariances.values()], axis=0)
 
+    def pair_name(self, a: int, b: int) -> str:
+        """A correlation's name: its tracer's, or both of them."""
+        return " x ".join(dict.fromkeys(self.tracers[index].name for index in (a, b)))
+
     def rows(self, a: int, b: int) -> Ints:
         """The rows that correlate two tracers, given in either order."""
         return np.flatnonzero((self.pairs == sorted((a, b))).all(axis=1))
