@@ -8,6 +8,8 @@ import numpy as np
 
 from wtheta.survey import Catalog, CountMap, Footprint, SkyMap
 
+METHODS = ("auto", "gls", "ols")
+
 
 def gaussian_field(spectrum, nside, rng):
     """A full-sky NEST map."""

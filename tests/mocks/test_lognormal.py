@@ -78,7 +78,7 @@ def test_galaxies_follow_the_field_the_coverage_and_the_contamination(kind, nsid
     footprint = Footprint(8, pixels, rng.uniform(0.1, 1, 400))
     cells, fine = footprint.at_nside(nside), footprint.at_nside(32)
     density, systematics = rng.uniform(0.5, 2, len(cells)), rng.uniform(-0.4, 0.4, 400)
-    contamination = kind and Contamination(systematics, kind)
+    contamination = kind and Contamination(**{kind: systematics})
     catalog = GalaxySampler(footprint, nside).catalog(1e5, density, rng, contamination)
 
     local = density[np.searchsorted(cells.pixels, fine.pixels // (32 // nside) ** 2)]

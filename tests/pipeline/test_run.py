@@ -12,7 +12,6 @@ from wtheta.io.vectors import read_data_vector
 from wtheta.measure import measure
 from wtheta.mocks import Contamination, GalaxySampler, LognormalFields
 from wtheta.mocks.synthetic import box_footprint, photo_z_bin
-from wtheta.pipeline import run
 from wtheta.sphere.pixels import lon_lat_deg, pixel_centres
 from wtheta.survey import AngularBins, CountMap, SkyMap, Tracer
 from wtheta.theory import PLANCK, angular_spectra
@@ -53,7 +52,7 @@ def files(tmp_path_factory):
     for index, field in enumerate(fields.draw(0, 0)):
         catalog = GalaxySampler(mask, 512).catalog(2e5, field, rng, contamination)
         rows = mask.locate(catalog)[0]
-        truth.append(replace(catalog, weights=1 / (1 + contamination.systematics[rows])))
+        truth.append(replace(catalog, weights=1 / (1 + contamination.multiplicative[rows])))
         write_catalog(folder / f"galaxies{index}.fits", catalog)
         write_map(
             folder / f"counts{index}.fits",
@@ -108,6 +107,7 @@ def test_a_run_removes_the_contamination_and_agrees_with_the_single_commands(
     assert (again["alpha"], again["chi2"]) == pytest.approx((out["alpha"], out["chi2"]))
     weighted = read_catalog("out/weights/bin1/catalog.fits", weight="WEIGHT")
     alone = measure(weighted, read_mask("out/mask.fits"), AngularBins.parse(SPEC))
+    vector = read_data_vector("out/wtheta-weighted.json")
     assert np.abs((alone.w - vector.w[15:]) / alone.shot_sigma).max() < 0.05
     listed = json.loads((tmp_path / "out/run.json").read_text())["files"]
     assert {tmp_path / "out" / name for name in [*listed, "run.json"]} == set(
@@ -136,12 +136,9 @@ def test_a_rerun_replaces_its_own_files_and_no_others(cli, configure, tmp_path):
     ]
     status, text, _ = cli(*configure(*minimal))
     assert (status, "Covariance: jackknife" in text) == (0, True)
-    assert {path.name for path in contents(tmp_path / "out")} == {
-        "notes.txt",
-        "run.json",
-        "summary.png",
-        "wtheta.json",
-    }
+    names = {path.name for path in contents(tmp_path / "out")}
+    assert {"notes.txt", "run.json", "wtheta.json"} <= names
+    assert not {"bao.json", "mask.fits", "model.json", "wtheta-weighted.json"} & names
     (tmp_path / "out/bao.json").write_text("mine too")
     before = contents(tmp_path / "out")
     assert "bao.json exists, and is not as an earlier run left it" in cli.refusal(*configure())
@@ -160,7 +157,7 @@ def test_a_run_does_not_replace_its_own_input_or_lose_a_result_to_a_failure(
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "write_bao_fit", interrupt)
+    monkeypatch.setattr("wtheta.pipeline.results.write_bao_outputs", interrupt)
     assert cli(*configure())[0] == 130
     assert contents(tmp_path / "out") == before
 
@@ -186,7 +183,7 @@ def test_bad_input_is_refused_before_any_pair_is_counted(
 ):
     write_catalog("in/elsewhere.fits", cap(np.random.default_rng(1), 500, 2.0, 200.0))
     np.savetxt("in/cov.txt", np.eye(7))
-    monkeypatch.delattr(run, "measure_weightings")
+    monkeypatch.delattr("wtheta.pipeline.weights_stage.measure_weightings")
     message = cli.refusal(*configure((old, new)))
     assert all(word in message for word in words), message
     assert not (tmp_path / "out").exists()

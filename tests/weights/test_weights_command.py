@@ -33,7 +33,7 @@ def files(tmp_path, monkeypatch):
 def test_the_folder_holds_matching_weights_mask_model_and_catalog(cli, files, tmp_path):
     result = cli.json(*files, "--map", "maps.fits:B", "--cut", 0.12, "--out", "out")
     out = tmp_path / "out"
-    names = {"catalog.fits", "mask.fits", "model.json", "weights.fits"}
+    names = {"catalog.fits", "mask.fits", "model.json", "weights.fits", "weights.hsp"}
     assert {path.name for path in out.iterdir()} == names
     model = json.loads((out / "model.json").read_text())
     assert model.items() >= ({"format": "wtheta-weights", "format_version": 1} | result).items()

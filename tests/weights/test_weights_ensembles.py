@@ -3,10 +3,10 @@
 import healpy
 import numpy as np
 import pytest
-from weights_simulation import Survey, chi2_per_coefficient, gaussian_field, standardised
+from weights_simulation import METHODS, Survey, chi2_per_coefficient, gaussian_field, standardised
 
 from wtheta.survey import CountMap, Footprint, SkyMap
-from wtheta.weights import METHODS, fit_prepared, prepare_maps
+from wtheta.weights import fit_prepared, prepare_maps
 
 SURVEY = Survey(nside=32, area_deg2=9000, per_deg2=15, clustering=1e-4, n_maps=6)
 MOCKS = 120

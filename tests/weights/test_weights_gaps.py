@@ -60,7 +60,7 @@ def test_a_finer_map_with_gaps_keeps_area_and_galaxies_together(gap_is_covered):
     sky_map = SkyMap(128, pixels[has_value], rng.normal(size=has_value.sum()))
     fit = fit_weights(catalog, mask, [sky_map], nside=32, method="ols")
     index, inside = (kept := fit.footprint.at_nside(32)).locate(catalog)
-    counts = np.bincount(index[inside], fit.row_weights(catalog)[inside])
+    counts = np.bincount(index[inside], fit.weighted(catalog).weights[inside])
     np.testing.assert_allclose(counts / kept.fraction, 16 * 20, rtol=1e-4)
     assert (fit.prepared.missing_area_deg2[0] > 0) == gap_is_covered
 

@@ -7,18 +7,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from weights_simulation import Survey, catalog_of
+from weights_simulation import METHODS, Survey, catalog_of
 
 from wtheta.errors import InputError
 from wtheta.survey import CountMap, Footprint, SkyMap
 from wtheta.weights import (
-    METHODS,
     choose_nside,
     fit_prepared,
     fit_weights,
     log_map,
+    on_shared_area,
     prepare_maps,
-    shared_footprint,
 )
 
 SURVEY = Survey(nside=64, area_deg2=1500, per_deg2=60, clustering=3e-6, n_maps=2)
@@ -31,9 +30,9 @@ PIXEL_DEG2 = healpy.nside2pixarea(64, degrees=True)
 
 def fitted(*values, galaxies=COUNTS, nside=32, **options):
     fit = fit_weights(galaxies, FOOTPRINT, SURVEY.maps(values), nside=nside, **options)
-    assert 1 / (1 + fit.cut) <= fit.weights.values.min()
-    assert fit.weights.values.max() <= 1 / (1 - fit.cut)
-    assert np.array_equal(fit.weights.pixels, fit.footprint.pixels)
+    assert 1 / (1 + fit.options.cut) <= fit.weights.values.min()
+    assert fit.weights.values.max() <= 1 / (1 - fit.options.cut)
+    assert np.array_equal(fit.weights.sky_map.pixels, fit.footprint.pixels)
     return fit
 
 
@@ -55,7 +54,7 @@ def test_weights_are_equation_13_and_the_cut_is_two_sided():
     sky = np.zeros(12 * 64**2)
     sky[FOOTPRINT.pixels[kept]] = 1 / (1 + model[kept])
     rows = healpy.ang2pix(64, CATALOG.lon_deg, CATALOG.lat_deg, nest=True, lonlat=True)
-    np.testing.assert_allclose(fit.row_weights(CATALOG), sky[rows], rtol=1e-7)
+    np.testing.assert_allclose(fit.weighted(CATALOG).weights, sky[rows], rtol=1e-7)
     summed = np.bincount(rows, sky[rows], sky.size)[FOOTPRINT.pixels[kept]]
     np.testing.assert_allclose(fit.weighted_counts(COUNTS).values, summed, rtol=1e-7)
 
@@ -69,7 +68,7 @@ def test_a_catalog_and_its_counts_at_any_resolution_agree():
         fit = fitted(A, B, galaxies=dense)
         np.testing.assert_allclose(fit.slope, expected.slope, rtol=1e-5)
         total = fit.weighted_counts(dense).values.sum()
-        assert total == pytest.approx(fit.row_weights(CATALOG).sum(), rel=1e-3)
+        assert total == pytest.approx(fit.weighted(CATALOG).weights.sum(), rel=1e-3)
     without_zeros = CountMap(256, *np.unique(rows, return_counts=True))
     for galaxies in (CATALOG, without_zeros):
         fit = fitted(A, B, galaxies=galaxies)
@@ -83,7 +82,9 @@ def test_zero_weights_equal_deleted_rows_at_any_scale():
     one, other = fitted(A, B, galaxies=weighted), fitted(A, B, galaxies=CATALOG.select(half))
     np.testing.assert_allclose(one.slope, other.slope, rtol=1e-5)
     np.testing.assert_allclose(one.slope_covariance, other.slope_covariance, rtol=1e-4)
-    np.testing.assert_allclose(one.row_weights(weighted), 1000 * half * other.row_weights(CATALOG))
+    np.testing.assert_allclose(
+        one.weighted(weighted).weights, 1000 * half * other.weighted(CATALOG).weights
+    )
 
 
 @settings(max_examples=10)
@@ -221,7 +222,7 @@ def test_prepared_maps_serve_several_samples_and_their_cuts_intersect():
     np.testing.assert_allclose(fits[0].slope, fitted(A, B).slope)
     both = np.intersect1d(*(fit.footprint.pixels for fit in fits))
     assert both.size < min(len(fit.footprint) for fit in fits)
-    assert np.array_equal(shared_footprint(fits).pixels, both)
+    assert all(np.array_equal(fit.footprint.pixels, both) for fit in on_shared_area(fits))
 
 
 def test_the_resolution_follows_the_density():
@@ -245,7 +246,7 @@ def test_the_logarithm_of_a_map():
         ({"nside": 2}, "usable pixels"),
         ({"cut": 1.0}, "The cut is 1"),
         ({"cut": 1e-12}, "leaves nothing"),
-        ({"method": "mcmc"}, "auto, gls, ols"),
+        ({"method": "magic"}, "gls, mcmc, ols"),
         ({"galaxies": replace(COUNTS, frame="galactic")}, "cannot be moved"),
         ({"galaxies": replace(COUNTS, values=COUNTS.values * (np.arange(A.size) < 500))}, "no obj"),
     ],

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("catalogs", nargs="*", metavar="CATALOG", help="the galaxies of each redshift bin")
     add("--counts", action="append", metavar="MAP", help="a count map in place of each catalog")
     coverage = parser.add_mutually_exclusive_group(required=True)
-    coverage.add_argument("--mask", metavar="MAP", help="each pixel's covered fraction, 0 to 1")
+    coverage.add_argument("--mask", metavar="MAP", help="covered fractions, 0 to 1, or a polygon")
     coverage.add_argument("--randoms", metavar="CATALOG", help="random points, in place of a mask")
     add("--bins", required=True, metavar="SPEC", help="such as lin:0.45deg:5.1deg:31, or log:...")
     add(
@@ -55,12 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="the share of a catalog that must be inside the mask (default: 0.5)",
     )
-    add("--out", type=Path, metavar="FILE", help="write the result, which wtheta bao reads")
+    add("--out", type=Path, metavar="FILE", help="write .json, .sacc, .ecsv or two-point .fits")
 
 
 def run(arguments: argparse.Namespace) -> Outcome:
-    from wtheta.io.overwrite import check_replaceable
-    from wtheta.io.vectors import FORMAT, write_data_vector
+    from wtheta.io.exchange import check_writable, save_data_vector
     from wtheta.survey import AngularBins
 
     _check_combination(arguments)
@@ -68,11 +67,12 @@ def run(arguments: argparse.Namespace) -> Outcome:
     columns = list(dict.fromkeys(arguments.weight or [_UNWEIGHTED]))
     paths = _output_paths(arguments.out, len(columns))
     for path in paths:
-        check_replaceable(path, FORMAT)
+        check_writable(path)
     if arguments.lmax is None:
         results = [(each.vector, each.summary()) for each in _exact(arguments, bins, columns)]
     else:
-        results = [(_harmonic(arguments, bins, column), {}) for column in columns]
+        coverage = _read_coverage(arguments)
+        results = [(_harmonic(arguments, coverage, bins, column), {}) for column in columns]
 
     reports, lines = {}, []
     for column, (vector, extra) in zip(columns, results, strict=True):
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> Outcome:
         } | extra
         lines += [f"Weights: {column}"] * (len(columns) > 1) + _table(vector, extra)
     for path, column, (vector, extra) in zip(paths, columns, results, strict=False):
-        write_data_vector(path, vector, extra={"weight": column} | extra)
+        save_data_vector(path, vector, extra={"weight": column} | extra)
         lines.append(f"Wrote {path}.")
     several = {"weightings": reports} if len(columns) > 1 else {}
     return Outcome(reports[columns[0]] | several, "\n".join(lines))
@@ -142,7 +142,7 @@ def _read_coverage(arguments: argparse.Namespace) -> Footprint | Catalog:
 def _exact(
     arguments: argparse.Namespace, bins: AngularBins, columns: list[str]
 ) -> list[Measurement]:
-    from wtheta.io.catalogs import read_catalog
+    from wtheta.io.catalogs import read_catalogs
     from wtheta.io.maps import read_counts
     from wtheta.measure import measure, measure_weightings
 
@@ -153,19 +153,24 @@ def _exact(
         return [measure(maps, _read_coverage(arguments), bins, **options)]
     weightings = {}
     for column in columns:
-        catalogs = [read_catalog(source, weight=_column(column)) for source in arguments.catalogs]
+        catalogs = read_catalogs(arguments.catalogs, weight=_column(column))
         weightings[column] = [catalog.weights for catalog in catalogs]
     results = measure_weightings(catalogs, weightings, _read_coverage(arguments), bins, **options)
     return list(results.values())
 
 
-def _harmonic(arguments: argparse.Namespace, bins: AngularBins, column: str) -> DataVector:
+def _harmonic(
+    arguments: argparse.Namespace, coverage: Footprint | Catalog, bins: AngularBins, column: str
+) -> DataVector:
+    from wtheta.io.binning import split_bins
     from wtheta.io.catalogs import iter_catalog
+    from wtheta.io.source import parse_source
     from wtheta.measure import measure_harmonic
 
+    sources = [each for source in arguments.catalogs for each in split_bins(parse_source(source))]
     return measure_harmonic(
-        [iter_catalog(source, weight=_column(column)) for source in arguments.catalogs],
-        _read_coverage(arguments),
+        [iter_catalog(source, weight=_column(column)) for source in sources],
+        coverage,
         bins,
         arguments.lmax,
         cross=arguments.cross,
@@ -179,7 +184,7 @@ def _table(vector: DataVector, extra: dict[str, Any]) -> list[str]:
     shown = [name for name in formats if name in values]
     lines = []
     for a, b in vector.tracer_pairs:
-        lines.append(" x ".join(dict.fromkeys(vector.tracers[i].name for i in (a, b))))
+        lines.append(vector.pair_name(a, b))
         lines.append("".join(f"{name:>16}" for name in shown))
         lines += [
             "".join(f"{values[name][row]:>16{formats[name]}}" for name in shown)

@@ -2,25 +2,46 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wtheta.cli.outcome import Outcome
 from wtheta.errors import InputError
 
+if TYPE_CHECKING:
+    from wtheta.pipeline import Workers
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_ensemble_arguments(parser, "the folder of mocks")
     add = parser.add_argument
-    add("config", type=Path, metavar="CONFIG.toml")
-    add("-n", type=int, required=True, metavar="N", help="the number of realisations")
-    add("--out", type=Path, required=True, metavar="DIR", help="the folder of mocks")
-    where = parser.add_mutually_exclusive_group().add_argument
-    where("--workers", type=int, metavar="N", help="local processes (default: one for each thread)")
-    where("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add("--contaminated", action="store_true", help="apply the slopes of [mocks] to the maps")
     add("--keep-catalogs", action="store_true", help="write each realisation's galaxies as FITS")
     own = parser.add_mutually_exclusive_group().add_argument
     own("--from-catalogs", metavar="PLACE", help="measure your catalogs: a folder, or a pattern")
     own("--from-vectors", metavar="PLACE", help="take your measured w(theta), likewise")
     add("--theta-unit", choices=["deg", "arcmin", "rad"], help="of --from-vectors text files")
+
+
+def add_ensemble_arguments(parser: argparse.ArgumentParser, out_help: str) -> None:
+    add = parser.add_argument
+    add("config", type=Path, metavar="CONFIG.toml")
+    add("-n", type=int, required=True, metavar="N", help="the number of realisations")
+    add("--out", type=Path, required=True, metavar="DIR", help=out_help)
+    add_worker_arguments(parser)
+
+
+def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--workers", type=int, metavar="N", help="local processes (default: one for each thread)")
+    where("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+
+
+def chosen_workers(arguments: argparse.Namespace) -> "Workers | None":
+    from wtheta.pipeline import DaskWorkers, LocalWorkers
+
+    if arguments.scheduler:
+        return DaskWorkers(arguments.scheduler)
+    return None if arguments.workers is None else LocalWorkers(arguments.workers)
 
 
 def run(arguments: argparse.Namespace) -> Outcome:
@@ -30,11 +51,7 @@ def run(arguments: argparse.Namespace) -> Outcome:
     options = {"contaminated": arguments.contaminated, "keep_catalogs": arguments.keep_catalogs}
     if any(options.values()) and (arguments.from_catalogs or arguments.from_vectors):
         raise InputError("--contaminated and --keep-catalogs apply to generated mocks only.")
-    workers: pipeline.Workers | None = None
-    if arguments.scheduler:
-        workers = pipeline.DaskWorkers(arguments.scheduler)
-    elif arguments.workers is not None:
-        workers = pipeline.LocalWorkers(arguments.workers)
+    workers = chosen_workers(arguments)
     start = (arguments.config, arguments.n, arguments.out)
     if arguments.from_vectors:
         result = pipeline.import_mocks(
@@ -49,5 +66,5 @@ def run(arguments: argparse.Namespace) -> Outcome:
         f"Their mean is in {arguments.out / MEAN}."
     ]
     if result.n > 1:
-        lines.append(f"For wtheta bao: --cov {arguments.out / COVARIANCE} --cov-mocks {result.n}")
+        lines.append(f"For wtheta bao: --cov {arguments.out / COVARIANCE}")
     return Outcome(result.summary(), "\n".join(lines))

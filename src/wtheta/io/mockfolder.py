@@ -11,6 +11,7 @@ import numpy as np
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.io.atomic import atomic_file
+from wtheta.io.covariance import write_covariance_text
 from wtheta.io.jsontext import to_json
 from wtheta.io.vectors import write_data_vector, write_document
 from wtheta.survey import CovarianceTerm, DataVector
@@ -70,8 +71,7 @@ class MockFolder:
         if n > 1:
             term = CovarianceTerm(np.nan_to_num(moments) / (n - 1), n, "The mocks' covariance")
             vector = vector.with_covariance("mocks", term)
-            with atomic_file(self.path / COVARIANCE) as draft:
-                np.savetxt(draft, term.matrix, header=f"Covariance of {n} mocks, uncorrected")
+            write_covariance_text(self.path / COVARIANCE, term)
         else:
             (self.path / COVARIANCE).unlink(missing_ok=True)
         write_data_vector(self.path / MEAN, vector, extra={"n": n, **extra})

@@ -1,8 +1,8 @@
 """Poisson galaxies on a density field, within a fractional mask, with or without contamination."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from numba import njit
@@ -18,26 +18,28 @@ _MAX_INVERTED_MEAN = 100.0
 
 @dataclass(frozen=True, eq=False)
 class Contamination:
-    """A systematic overdensity on each of a footprint's pixels.
+    """Systematic overdensities, each one number or one for each of a footprint's pixels.
 
-    The galaxies' density is (1 + delta)(1 + systematics) if it is multiplicative, and
-    1 + delta + systematics if it is additive. Where that is negative, it is zero.
+    The galaxies' density is (1 + delta)(1 + multiplicative) + additive, or zero if that is less.
     """
 
-    systematics: Floats
-    kind: Literal["multiplicative", "additive"] = "multiplicative"
+    multiplicative: Floats | float = 0.0
+    additive: Floats | float = 0.0
 
     def __post_init__(self) -> None:
-        if not np.all(self.systematics > -1):
+        if not (lowest := np.min(np.add(self.multiplicative, self.additive))) > -1:
             raise InputError(
-                f"The contamination falls to {np.min(self.systematics):.3g}, which leaves no "
-                "galaxies. Lower the coefficients, and check that the maps cover the mask."
+                f"The contamination falls to {lowest:.3g}, which leaves no galaxies. Lower the "
+                "coefficients, and check that the maps cover the mask."
             )
 
-    def apply(self, density: Floats, systematics: Floats) -> Floats:
-        if self.kind == "additive":
-            return np.maximum(density + systematics, 0)
-        return density * (1 + systematics)
+    def apply(self, density: Floats, pick: Callable[[Floats], Floats]) -> Floats:
+        """`pick` turns a map on the footprint into one value for each of the densities."""
+        scaled, added = (
+            pick(each) if isinstance(each, np.ndarray) else each
+            for each in (self.multiplicative, self.additive)
+        )
+        return np.maximum(density * (1 + scaled) + added, 0)
 
 
 class GalaxySampler:
@@ -74,17 +76,16 @@ class GalaxySampler:
         name: str = "mock",
     ) -> Catalog:
         """Galaxies for a field 1 + delta on the cells. Within a cell they follow the coverage."""
-        ceiling = density
+        ceiling, repeats = density, (self._fine.nside // self.footprint.nside) ** 2
         if contamination:
-            repeats = (self._fine.nside // self.footprint.nside) ** 2
-            systematics = np.repeat(contamination.systematics, repeats)
-            ceiling = contamination.apply(density, np.maximum.reduceat(systematics, self._starts))
+            firsts = self._starts // repeats
+            ceiling = contamination.apply(density, lambda each: np.maximum.reduceat(each, firsts))
         cell = np.repeat(np.arange(density.size), self.counts(mean_per_sr * ceiling, rng))
         first, stop = self._starts[cell], self._stops[cell]
         drawn = rng.uniform(self._cumulative[first], self._cumulative[stop])
         rows = np.clip(np.searchsorted(self._cumulative, drawn, "right") - 1, first, stop - 1)
         if contamination:  # Each cell was drawn at its highest density, so thin it.
-            local = contamination.apply(density[cell], systematics[rows])
+            local = contamination.apply(density[cell], lambda each: each[rows // repeats])
             rows = rows[rng.uniform(0, ceiling[cell]) < local]
         parts = (_POSITION_NSIDE // self._fine.nside) ** 2
         pixels = self._fine.pixels[rows] * parts + rng.integers(parts, size=rows.size)

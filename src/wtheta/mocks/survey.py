@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from wtheta.arrays import Floats
-from wtheta.covariance import gaussian_matrix
+from wtheta.covariance import gaussian_matrix, with_mask, with_resolution
 from wtheta.errors import InputError
 from wtheta.measure import measure
 from wtheta.measure.landy_szalay import tracer_pairs
@@ -72,18 +72,18 @@ class MockSurvey:
         if min(numbers) < _FEWEST_GALAXIES:
             name = tracers[int(np.argmin(numbers))].name
             raise InputError(f"{name} would have {min(numbers):.0f} galaxies. Check its density.")
-        if contamination and contamination.systematics.shape != footprint.pixels.shape:
+        sizes = {np.size(each) for each in vars(contamination or Contamination()).values()}
+        if not sizes <= {1, len(footprint)}:
             raise InputError("The contamination needs one value for each pixel of the footprint.")
         if nside is None:
             nside = int(np.clip(nside_at_least(6.5 / max(bins.edges_rad[0], 1e-9)), *_USUAL_NSIDES))
-        pairs = tracer_pairs(len(tracers), cross)
-        zeros = np.zeros((len(pairs), len(bins)))
-        theory = DataVector.from_blocks(tracers, pairs, bins, zeros, area_deg2=footprint.area_deg2)
         with single_threaded():
+            theory = with_mask(empty_vector(tracers, bins, cross), footprint)
             lmax = LognormalFields.target_lmax(nside)
             spectra = angular_spectra(cosmology, tracers, lmax, nonlinear=nonlinear)
             lognormal = LognormalFields.matching(spectra, footprint, nside)
             theory = replace(theory, w=_theory(theory, cosmology, nonlinear))
+            theory = with_resolution(theory, lognormal.spectra, spectra)
             mocks = cls(footprint, bins, theory, lognormal, contamination, seed, "points")
             has_pixels = (
                 route != "points" and not contamination and PixelRoute.resolves(nside, bins)
@@ -115,6 +115,10 @@ class MockSurvey:
         return PixelRoute(self.fields, self.theory, self.bins)
 
     @property
+    def cross(self) -> bool:
+        return len(self.theory.tracer_pairs) > len(self.theory.tracers)
+
+    @property
     def expected_w(self) -> Floats:
         """The fields' own w in the rows of `theory`, with no integral constraint."""
         return self.fields.expected_w(self.theory.tracer_pairs, self.bins)
@@ -130,24 +134,23 @@ class MockSurvey:
 
     def catalogs(self, realisation: int) -> list[Catalog]:
         """One catalog for each redshift bin. Contamination does not change the field."""
-        purpose = Purpose.CONTAMINATED if self.contamination else Purpose.CLEAN
         return [
-            self._sampler.catalog(
-                tracer.density_per_sr or 0,
-                density,
-                stream(self.seed, purpose, realisation, index),
-                self.contamination,
-                tracer.name,
-            )
-            for index, (tracer, density) in enumerate(
-                zip(self.theory.tracers, self.fields.draw(self.seed, realisation), strict=True)
-            )
+            self.galaxies(realisation, index, density, self.contamination)
+            for index, density in enumerate(self.fields.draw(self.seed, realisation))
         ]
+
+    def galaxies(
+        self, realisation: int, index: int, density: Floats, contamination: Contamination | None
+    ) -> Catalog:
+        """One redshift bin's catalog, given its field."""
+        purpose = Purpose.CONTAMINATED if contamination else Purpose.CLEAN
+        tracer, rng = self.theory.tracers[index], stream(self.seed, purpose, realisation, index)
+        mean = tracer.density_per_sr or 0
+        return self._sampler.catalog(mean, density, rng, contamination, tracer.name)
 
     def measure(self, catalogs: Sequence[Catalog]) -> Floats:
         """The exact w(theta) of one realisation's catalogs."""
-        cross = len(self.theory.tracer_pairs) > len(catalogs)
-        return measure(catalogs, self.footprint, self.bins, cross=cross, min_overlap=0).w
+        return measure(catalogs, self.footprint, self.bins, cross=self.cross, min_overlap=0).w
 
     def w(self, realisation: int) -> Floats:
         """One realisation's w(theta), in the rows of `theory`."""
@@ -164,6 +167,12 @@ class MockSurvey:
         ]
         rng = stream(self.seed, Purpose.PAIR_NOISE, realisation)
         return self._pixel_route.measure(np.array(counts), rng)
+
+
+def empty_vector(tracers: Sequence[Tracer], bins: AngularBins, cross: bool) -> DataVector:
+    """The rows that a measurement has, with w = 0."""
+    pairs = tracer_pairs(len(tracers), cross)
+    return DataVector.from_blocks(tracers, pairs, bins, np.zeros((len(pairs), len(bins))))
 
 
 def _theory(layout: DataVector, cosmology: Cosmology, nonlinear: bool) -> Floats:

@@ -1,23 +1,5 @@
-"""Whole analyses and sets of mocks, from one configuration file."""
+"""Whole analyses, from one configuration file. Each name, listed in the stub, loads when used."""
 
-from wtheta.pipeline.config import Config, read_config
-from wtheta.pipeline.demo import DemoResult, run_demo
-from wtheta.pipeline.ensemble import Ensemble, import_mocks, measure_mocks, run_mocks
-from wtheta.pipeline.executors import DaskWorkers, LocalWorkers, Workers
-from wtheta.pipeline.run import RunResult, run_analysis
+import lazy_loader
 
-__all__ = [
-    "Config",
-    "DaskWorkers",
-    "DemoResult",
-    "Ensemble",
-    "LocalWorkers",
-    "RunResult",
-    "Workers",
-    "import_mocks",
-    "measure_mocks",
-    "read_config",
-    "run_analysis",
-    "run_demo",
-    "run_mocks",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,5 @@
 """The TOML configuration: its keys, their defaults, and the checks that need no data."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,12 +11,13 @@ from pydantic import (
 )
 
 from wtheta.errors import InputError
-from wtheta.io.source import reading
+from wtheta.io.source import parse_source
+from wtheta.io.toml import read_toml
 from wtheta.pipeline.bao_settings import Bao
 from wtheta.pipeline.covariance_settings import Covariance
 from wtheta.pipeline.section import Pair, Positive, Section, Source, checked_by
-from wtheta.survey.angles import AngularBins
-from wtheta.survey.missing import MAX_MISSING
+from wtheta.pipeline.weights_settings import Weights
+from wtheta.survey.angles import AngularBins, parse_angle_deg
 from wtheta.theory import PRESETS, Cosmology
 
 
@@ -67,6 +67,8 @@ class TracerSettings(Section):
     catalog: Source | None = None
     counts: Source | None = None
     weight: str | None = None
+    compare_weight: str | None = None
+    compare_above: Annotated[str, checked_by(parse_angle_deg)] = "0deg"
     name: str | None = None
     bias: Positive | None = None
     density_per_arcmin2: Positive | None = None
@@ -77,34 +79,18 @@ class TracerSettings(Section):
     def has_data(self) -> bool:
         return bool(self.catalog or self.counts)
 
+    @property
+    def has_redshifts(self) -> bool:
+        return bool(self.catalog and "z" in parse_source(self.catalog).options)
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         self._one_of("catalog", "counts")
-        if self.weight and not self.catalog:
-            raise InputError("weight names a column of a catalog, and there is none.")
+        for key in ("weight", "compare_weight"):
+            if getattr(self, key) and not self.catalog:
+                raise InputError(f"{key} names a column of a catalog, and there is none.")
         if (self.photo_z is None) != (self.photo_z_error is None):
             raise InputError("Give both photo_z and photo_z_error, or neither.")
-        return self
-
-
-class Weights(Section):
-    place = "in [weights]"
-    maps: list[Source] = Field(default_factory=list)
-    log_maps: list[Source] = Field(default_factory=list)
-    simulated_maps: int = Field(0, ge=0, le=100)
-    method: Literal["auto", "gls", "ols"] = "auto"
-    nside: int | None = None
-    cut: float = Field(0.2, gt=0, lt=1)
-    max_missing: float = Field(MAX_MISSING, ge=0, lt=1)
-
-    @property
-    def n_maps(self) -> int:
-        return len(self.maps) + len(self.log_maps) + self.simulated_maps
-
-    @model_validator(mode="after")
-    def _has_maps(self) -> Self:
-        if not self.n_maps:
-            raise InputError("There are no maps. List some, or remove the section.")
         return self
 
 
@@ -141,7 +127,7 @@ class Config(Section):
 
     @property
     def has_theory(self) -> bool:
-        has_nz = self.survey.nz or all(tracer.photo_z for tracer in self.tracers)
+        has_nz = self.survey.nz or all(each.photo_z or each.has_redshifts for each in self.tracers)
         return bool(self.cosmology and has_nz)
 
     @property
@@ -158,8 +144,8 @@ class Config(Section):
     @model_validator(mode="after")
     def _steps_have_what_they_need(self) -> Self:
         kind = self.covariance_kind
-        if (self.bao or kind == "gaussian") and not self.has_theory:
-            step = "The BAO fit" if self.bao else "The Gaussian covariance"
+        if (self.bao or self.covariance.needs_theory) and not self.has_theory:
+            step = "The BAO fit" if self.bao else "This covariance"
             raise InputError(
                 f"{step} needs cosmology, above the first section, and nz in [survey]."
             )
@@ -173,6 +159,11 @@ class Config(Section):
             raise InputError("Give every tracer a catalog, or every tracer counts, or none either.")
         if self.survey.nz and any(tracer.photo_z for tracer in self.tracers):
             raise InputError("Give nz in [survey] or each tracer's photo_z, not both.")
+        if self.weights and self.weights.mocks and not self.has_theory:
+            raise InputError("mocks in [weights] needs cosmology, and nz in [survey].")
+        compared = {bool(tracer.compare_weight) for tracer in self.tracers}
+        if True in compared and (False in compared or not self.weights):
+            raise InputError("compare_weight needs [weights], and a column for every tracer.")
         n_maps = self.weights.n_maps if self.weights else 0
         if self.mocks.slopes and len(self.mocks.slopes) != n_maps:
             raise InputError(f"Give one of the slopes in [mocks] for each of the {n_maps} maps.")
@@ -182,12 +173,7 @@ class Config(Section):
 def read_config(path: str | Path) -> Config:
     """Read and check a configuration. Paths in it are taken from its own folder."""
     path = Path(path)
-    with reading(path):
-        content = path.read_bytes()
-    try:
-        settings = tomllib.loads(content.decode("utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from error
+    settings = read_toml(path)
     try:
         return Config.model_validate(settings, context={"folder": path.parent})
     except ValidationError as error:

@@ -12,7 +12,8 @@ from wtheta.io.maps import write_map, write_mask
 from wtheta.mocks.synthetic import property_maps
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.folder import RunFolder
-from wtheta.pipeline.run import OUTPUTS, RunResult, run_analysis
+from wtheta.pipeline.results import RunResult
+from wtheta.pipeline.run import OUTPUTS, run_analysis
 from wtheta.pipeline.simulation import read_recipe
 from wtheta.theory import PLANCK, linear_theory
 from wtheta.theory.spectra import distributions

@@ -1,7 +1,7 @@
 """Many realisations of a survey, ours or the user's, measured into one folder."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from wtheta import progress
 from wtheta.arrays import Floats
+from wtheta.covariance import with_mask
 from wtheta.errors import InputError
 from wtheta.io.catalogs import read_catalog, write_catalog
 from wtheta.io.mockfolder import CATALOGS, THEORY, MockFolder
@@ -109,7 +110,7 @@ def measure_mocks(
     coverage, bins = read_coverage(config), AngularBins.parse(config.measure.bins)
     job = _UserCatalogs(files, coverage, bins, config)
     settings = {"mask": coverage_of(coverage).digest, "weight": config.mocks.weight}
-    folder = MockFolder(out, _rows(layout) | settings)
+    folder, layout = MockFolder(out, _rows(layout) | settings), with_mask(layout, coverage)
     return _fill(folder, job, [identify(each) for each in files], workers, layout, {})
 
 
@@ -137,16 +138,26 @@ def _fill(
     layout: DataVector,
     facts: Mapping[str, object],
 ) -> Ensemble:
+    made = fill_folder(folder, lambda: job, sources, workers)
+    return Ensemble(len(sources), made, folder.summarise(layout, len(sources), facts), facts)
+
+
+def fill_folder(
+    folder: MockFolder,
+    make_job: Callable[[], Job],
+    sources: Sequence[str | None],
+    workers: Workers | None,
+) -> int:
+    """Make the realisations that the folder lacks, one for each source, and return their number."""
     missing = [number for number, source in enumerate(sources) if not folder.has(number, source)]
-    workers = workers or LocalWorkers(thread_count())
-    with progress.task("Mocks", len(missing)) as advance:
-        for number, w in workers.map(job, missing):
-            folder.begin()
-            folder.store(number, w, sources[number])
-            advance(1)
-    return Ensemble(
-        len(sources), len(missing), folder.summarise(layout, len(sources), facts), facts
-    )
+    if missing:
+        job, workers = make_job(), workers or LocalWorkers(thread_count())
+        with progress.task("Mocks", len(missing)) as advance:
+            for number, w in workers.map(job, missing):
+                folder.begin()
+                folder.store(number, w, sources[number])
+                advance(1)
+    return len(missing)
 
 
 def _check_count(n: int) -> None:

@@ -1,35 +1,98 @@
 """Reading, or making up, the parts of a survey that a configuration names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
+from functools import lru_cache
+from pathlib import Path
 
 from wtheta.errors import InputError
-from wtheta.io.catalogs import read_catalog
+from wtheta.io.binning import row_rules
+from wtheta.io.catalogs import read_catalog, read_catalogs
+from wtheta.io.fileset import source_files
+from wtheta.io.folder import file_checksum
 from wtheta.io.maps import read_counts, read_map, read_mask
-from wtheta.io.nz import read_nz
-from wtheta.measure.landy_szalay import tracer_pairs
+from wtheta.io.source import parse_source, reading
+from wtheta.io.vectors_load import with_nz
 from wtheta.mocks import synthetic
-from wtheta.pipeline.config import Config, TracerSettings, Weights
+from wtheta.mocks.survey import empty_vector
+from wtheta.pipeline.config import Config
+from wtheta.pipeline.weights_settings import Weights
 from wtheta.sphere.pixels import DEG2_PER_SR
-from wtheta.survey import AngularBins, Catalog, CountMap, DataVector, Footprint, SkyMap, Tracer
+from wtheta.survey import (
+    AngularBins,
+    Catalog,
+    CountMap,
+    DataVector,
+    Footprint,
+    RedshiftDistribution,
+    SkyMap,
+    Tracer,
+)
+from wtheta.survey.stacking import stack_redshifts
 from wtheta.weights import log_map
+from wtheta.weights.census import take_census
+
+Galaxies = Catalog | CountMap
 
 
-def sources(config: Config) -> list[str]:
+def input_files(config: Config) -> list[Path]:
     """Every file that a run reads."""
     survey, weights = config.survey, config.weights
     named = [survey.mask, survey.randoms, survey.nz, config.covariance.file]
     named += [tracer.catalog or tracer.counts for tracer in config.tracers]
     named += weights.maps + weights.log_maps if weights else []
-    return [each for each in named if each]
+    return list(dict.fromkeys(file for each in named if each for file in source_files(each)))
 
 
-def read_galaxies(tracer: TracerSettings) -> Catalog | CountMap:
-    if tracer.counts:
-        return read_counts(tracer.counts)
-    return read_catalog(str(tracer.catalog), weight=tracer.weight)
+def fingerprint(source: str | None) -> object:
+    """What a source's values depend on: its files' contents, its column and its keys."""
+    if source is None:
+        return None
+    parsed = parse_source(source)
+    return [[input_checksum(file) for file in source_files(parsed)], parsed.column, parsed.options]
+
+
+def input_checksum(path: Path) -> str:
+    with reading(path):
+        status = path.stat()
+        return _checksum(path.resolve(), status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(4096)
+def _checksum(path: Path, *_status: int) -> str:
+    return file_checksum(path)
+
+
+def read_galaxies(config: Config) -> Sequence[Galaxies]:
+    """One for each tracer. Bins of the same files are read in one pass."""
+    tracers = config.tracers
+    if tracers[0].counts:
+        return [read_counts(str(each.counts)) for each in tracers]
+    for each in tracers:
+        row_rules(parse_source(str(each.catalog)))  # Refuses a source of several bins.
+    return read_catalogs(
+        [str(each.catalog) for each in tracers], weight=[t.weight for t in tracers]
+    )
+
+
+def stacked_nz(galaxies: Galaxies, coverage: Footprint | Catalog) -> RedshiftDistribution | None:
+    """Of the galaxies in the mask, with their weights, if they have redshifts."""
+    if isinstance(galaxies, CountMap) or galaxies.redshift is None:
+        return None
+    if isinstance(coverage, Footprint):
+        return take_census(galaxies, coverage).nz
+    return stack_redshifts(galaxies)
+
+
+def with_stacked_nz(
+    layout: DataVector, galaxies: Sequence[Galaxies], coverage: Footprint | Catalog
+) -> DataVector:
+    """Tracers that have no n(z) get their galaxies'."""
+    tracers = [
+        replace(tracer, nz=tracer.nz or stacked_nz(each, coverage))
+        for tracer, each in zip(layout.tracers, galaxies, strict=True)
+    ]
+    return replace(layout, tracers=tracers)
 
 
 def read_coverage(config: Config) -> Footprint | Catalog:
@@ -63,13 +126,5 @@ def read_layout(config: Config) -> DataVector:
         for index, each in enumerate(config.tracers)
     ]
     if config.survey.nz:
-        nzs = read_nz(config.survey.nz)
-        if len(nzs) != len(tracers):
-            raise InputError(
-                f"{config.survey.nz} has n(z) for {len(nzs)} redshift bins, but there are "
-                f"{len(tracers)} [[tracers]]. Give one column for each, in their order."
-            )
-        tracers = [replace(tracer, nz=nz) for tracer, nz in zip(tracers, nzs, strict=True)]
-    bins = AngularBins.parse(config.measure.bins)
-    pairs = tracer_pairs(len(tracers), config.measure.cross)
-    return DataVector.from_blocks(tracers, pairs, bins, np.zeros((len(pairs), len(bins))))
+        tracers = with_nz(tracers, config.survey.nz)
+    return empty_vector(tracers, AngularBins.parse(config.measure.bins), config.measure.cross)

@@ -1,16 +1,28 @@
-"""Gathering a run's inputs, and refusing what cannot work before any long step."""
+"""A run's inputs, each read when first needed, and what can be refused before any long step."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from wtheta import progress
+from wtheta.arrays import Floats
 from wtheta.bao import check_fit
-from wtheta.io.source import parse_source, reading
-from wtheta.io.vectors_text import read_covariance
+from wtheta.io.source import reading
+from wtheta.mocks import MockSurvey
 from wtheta.pipeline.config import Config
-from wtheta.pipeline.inputs import read_coverage, read_galaxies, read_layout, sources
+from wtheta.pipeline.covariance import with_given_covariance
+from wtheta.pipeline.inputs import (
+    Galaxies,
+    fingerprint,
+    input_files,
+    read_coverage,
+    read_galaxies,
+    read_layout,
+    with_stacked_nz,
+)
 from wtheta.pipeline.simulation import read_recipe
 from wtheta.sphere.pixels import pixel_width_deg
 from wtheta.survey import Catalog, CountMap, CovarianceTerm, DataVector, Footprint
@@ -18,39 +30,65 @@ from wtheta.survey import Catalog, CountMap, CovarianceTerm, DataVector, Footpri
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
 class Inputs:
-    """`layout` has the rows, names, n(z) and given covariance of the result to come, with w = 0."""
-
-    galaxies: Sequence[Catalog | CountMap]
-    coverage: Footprint | Catalog
-    layout: DataVector
-
-
-def read_inputs(config: Config) -> Inputs:
     """Tracers without data get those of the configuration's first mock."""
-    for path in (parse_source(source).path for source in sources(config)):
-        with reading(path):
-            path.stat()
-    layout = read_layout(config)
-    if config.covariance.file:
-        term = read_covariance(config.covariance.file, config.covariance.mocks)
-        layout = layout.with_covariance("file", term)
-    galaxies = [read_galaxies(each) for each in config.tracers if each.has_data]
-    if galaxies and isinstance(galaxies[0], CountMap):
-        layout = replace(layout, pixel_deg=pixel_width_deg(galaxies[0].nside))
-    if config.bao and config.cosmology:
-        planned = layout
-        if config.covariance_kind == "jackknife":
-            stand_in = CovarianceTerm(
-                np.eye(len(layout)), config.measure.jackknife, "The jackknife"
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.is_simulated = config, not config.tracers[0].has_data
+        for path in input_files(config):
+            with reading(path):
+                path.stat()
+        if self.is_simulated:
+            logger.warning(
+                "The tracers name no catalog, so the galaxies are SIMULATED: they are mock 0."
             )
-            planned = layout.with_covariance("jackknife", stand_in)
-        options = config.bao.options()
-        ranges = {key: options[key] for key in ("theta_range_deg", "bias_range_deg", "tomo_bins")}
-        check_fit(planned, config.cosmology, **ranges)
-    if galaxies:
-        return Inputs(galaxies, read_coverage(config), layout)
-    mocks = read_recipe(config, contaminated=bool(config.mocks.slopes)).build()
-    logger.warning("The tracers name no catalog, so the galaxies are SIMULATED: they are mock 0.")
-    return Inputs(mocks.catalogs(0), mocks.footprint, layout)
+
+    @cached_property
+    def _mocks(self) -> MockSurvey:
+        return read_recipe(self.config, contaminated=bool(self.config.mocks.slopes)).build()
+
+    @cached_property
+    def galaxies(self) -> Sequence[Galaxies]:
+        with progress.task("Reading the galaxies"):
+            return self._mocks.catalogs(0) if self.is_simulated else read_galaxies(self.config)
+
+    @cached_property
+    def coverage(self) -> Footprint | Catalog:
+        return self._mocks.footprint if self.is_simulated else read_coverage(self.config)
+
+    @property
+    def resolved_power(self) -> Floats | None:
+        return self._mocks.theory.resolved_power if self.is_simulated else None
+
+    @cached_property
+    def galaxies_and_mask(self) -> object:
+        """All that they depend on: the files' contents and the settings."""
+        config, survey = self.config, self.config.survey
+        if self.is_simulated:
+            return read_recipe(config, contaminated=bool(config.mocks.slopes)).settings()
+        return [
+            [[fingerprint(each.catalog or each.counts), each.weight] for each in config.tracers],
+            fingerprint(survey.mask or survey.randoms),
+            survey.model_dump(include={"box", "randoms_weight", "min_overlap"}),
+        ]
+
+    @cached_property
+    def layout(self) -> DataVector:
+        """The rows, names, n(z) and given covariance of the result to come, with w = 0."""
+        config = self.config
+        layout = read_layout(config)
+        if config.tracers[0].counts and isinstance(counts := self.galaxies[0], CountMap):
+            layout = replace(layout, pixel_deg=pixel_width_deg(counts.nside))
+        return with_given_covariance(config, layout)
+
+    def check(self) -> None:
+        """Refuse the rows or the covariance that the BAO fit would."""
+        config, planned = self.config, self.layout
+        if not (config.bao and config.cosmology):
+            return
+        if any(tracer.nz is None for tracer in planned.tracers):
+            planned = with_stacked_nz(planned, self.galaxies, self.coverage)
+        if config.covariance_kind == "jackknife":
+            term = CovarianceTerm(np.eye(len(planned)), config.measure.jackknife, "The jackknife")
+            planned = planned.with_covariance("jackknife", term)
+        check_fit(planned, config.cosmology, **config.bao.options())

@@ -9,9 +9,16 @@ import numpy as np
 from wtheta.cache import checksum
 from wtheta.errors import InputError
 from wtheta.mocks import Contamination, MockSurvey
+from wtheta.mocks.survey import empty_vector
 from wtheta.pipeline.config import Config
-from wtheta.pipeline.inputs import property_maps, read_coverage, read_galaxies, read_layout
-from wtheta.survey import AngularBins, Catalog, CountMap, Footprint, Tracer
+from wtheta.pipeline.inputs import (
+    property_maps,
+    read_coverage,
+    read_galaxies,
+    read_layout,
+    stacked_nz,
+)
+from wtheta.survey import AngularBins, Catalog, CountMap, DataVector, Footprint, Tracer
 from wtheta.survey.counts import align_counts
 from wtheta.survey.overlap import confirm_overlap, match_frames, place_map
 from wtheta.theory import Cosmology
@@ -30,6 +37,15 @@ class Recipe:
     bins: AngularBins
     contamination: Contamination | None
     options: dict[str, Any]
+
+    @property
+    def layout(self) -> DataVector:
+        return empty_vector(self.tracers, self.bins, self.options["cross"])
+
+    @property
+    def counts(self) -> list[float]:
+        """Each tracer's expected number of galaxies."""
+        return [(tracer.density_per_sr or 0) * self.footprint.area_sr for tracer in self.tracers]
 
     def build(self) -> MockSurvey:
         arguments = (self.cosmology, self.tracers, self.footprint, self.bins)
@@ -50,19 +66,21 @@ class Recipe:
             "bias": [tracer.bias for tracer in self.tracers],
             "density": [f"{tracer.density_per_sr:.9g}" for tracer in self.tracers],
             "contamination": contamination
-            and [contamination.kind, checksum(contamination.systematics.astype(np.float32))],
+            and [checksum(np.asarray(each, np.float32)) for each in vars(contamination).values()],
         }
 
 
 def read_recipe(config: Config, *, contaminated: bool = False) -> Recipe:
-    """Densities that the configuration does not give are those of its catalogs."""
+    """Densities and n(z) that the configuration does not give are those of its catalogs."""
     tracers = list(read_layout(config).tracers)
     lacking = [
         what
         for what, missing in {
             "cosmology": config.cosmology is None,
             "a mask in place of randoms": config.survey.randoms,
-            "each tracer's n(z)": any(tracer.nz is None for tracer in tracers),
+            "each tracer's n(z)": not all(
+                t.nz or each.has_redshifts for t, each in zip(tracers, config.tracers, strict=True)
+            ),
             "each tracer's bias": any(tracer.bias is None for tracer in tracers),
             "each tracer's galaxies or density": not all(
                 each.has_data or each.density_per_arcmin2 for each in config.tracers
@@ -74,23 +92,32 @@ def read_recipe(config: Config, *, contaminated: bool = False) -> Recipe:
     if lacking:
         raise InputError(f"Mocks need {', and '.join(lacking)}. Add that to the configuration.")
     footprint = read_coverage(config)
-    assert config.cosmology is not None
     assert isinstance(footprint, Footprint)
-    for index, settings in enumerate(config.tracers):
-        if tracers[index].density_per_sr is None:
-            density, footprint = _density(
-                read_galaxies(settings), footprint, config.survey.min_overlap
+    if not all(tracer.nz and tracer.density_per_sr for tracer in tracers):
+        galaxies = read_galaxies(config)
+        for index, (tracer, each) in enumerate(zip(tracers, galaxies, strict=True)):
+            density, footprint = _density(each, footprint, config.survey.min_overlap)
+            tracers[index] = replace(
+                tracer,
+                nz=tracer.nz or stacked_nz(each, footprint),
+                density_per_sr=tracer.density_per_sr or density,
             )
-            tracers[index] = replace(tracers[index], density_per_sr=density)
-    options = config.mocks.model_dump(include={"seed", "nside", "nonlinear", "route"})
-    return Recipe(
-        config.cosmology,
-        tracers,
-        footprint,
-        AngularBins.parse(config.measure.bins),
-        _contamination(config, footprint) if contaminated else None,
-        options | {"cross": config.measure.cross},
+    recipe = recipe_for(config, tracers, footprint, seed=config.mocks.seed)
+    return replace(
+        recipe, contamination=_contamination(config, footprint) if contaminated else None
     )
+
+
+def recipe_for(
+    config: Config, tracers: Sequence[Tracer], footprint: Footprint, *, seed: int
+) -> Recipe:
+    """Clean mocks of tracers that have their n(z), bias and density."""
+    assert config.cosmology is not None
+    options = config.mocks.model_dump(include={"nside", "nonlinear", "route"})
+    options |= {"seed": seed, "cross": config.measure.cross}
+    # Mock galaxies fill the edge pixels, so they have no use for a polygon's sharp boundary.
+    bins, pixels = AngularBins.parse(config.measure.bins), replace(footprint, region=None)
+    return Recipe(config.cosmology, tracers, pixels, bins, None, options)
 
 
 def _density(
@@ -125,4 +152,4 @@ def _contamination(config: Config, footprint: Footprint) -> Contamination:
         systematics += slope * (
             values - np.average(values, weights=footprint.fraction.astype(float))
         )
-    return Contamination(systematics, config.mocks.contamination)
+    return Contamination(**{config.mocks.contamination: systematics})

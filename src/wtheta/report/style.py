@@ -1,7 +1,12 @@
 """The colours and the layout that all figures share."""
 
+from typing import Literal
+
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from wtheta.arrays import Floats
 
 # Okabe and Ito's palette, which stays distinct for colour-blind readers.
 BLUE, RED, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
@@ -25,3 +30,9 @@ def panels(
 def name_panel(axes: Axes, name: str) -> None:
     """Title a panel with a user's name, which is never read as mathematics."""
     axes.set_title(name, parse_math=False, fontsize="medium")
+
+
+def angle_scale(theta: Floats) -> Literal["log", "linear"]:
+    """The axis that suits increasing angles."""
+    steps = np.diff(theta)
+    return "log" if theta[-1] > 20 * theta[0] and steps.max() > 2 * steps.min() else "linear"

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wtheta.bao import BaoFit
+from wtheta.report.bao import draw_profile
 from wtheta.survey import DataVector
 
 _COLUMNS = 3
@@ -22,7 +23,7 @@ def summary_figure(vector: DataVector, raw: DataVector | None, fit: BaoFit | Non
         _correlation(axes, vector, index, raw, fit)
     panels[0].legend(frameon=False, fontsize="small")
     if fit:
-        _profile(panels[-1], fit)
+        draw_profile(panels[-1], fit)
     return figure
 
 
@@ -41,7 +42,7 @@ def _correlation(
     sigma = None if covariance is None else scale * np.sqrt(np.diag(covariance)[rows])
     label = "weighted" if raw else "measured"
     axes.errorbar(theta, scale * vector.w[rows], sigma, fmt="o", ms=3, lw=0.8, c=_DATA, label=label)
-    if fit and (shown := np.isin(fit.rows, rows)).any():
+    if fit and fit.solution and (shown := np.isin(fit.rows, rows)).any():
         angles = fit.vector.theta_deg[shown]
         axes.plot(angles, 100 * angles**power * fit.model[shown], c=_MODEL, label="BAO fit")
     axes.axhline(0, c="black", lw=0.4)
@@ -49,15 +50,3 @@ def _correlation(
     axes.set_xlabel(r"$\theta$ [deg]")
     axes.set_ylabel(r"$100\,\theta\,w$ [deg]" if is_log else r"$100\,\theta^2 w$ [deg$^2$]")
     axes.set_title(name, parse_math=False, fontsize="medium")
-
-
-def _profile(axes: Axes, fit: BaoFit) -> None:
-    axes.plot(fit.alpha_grid, fit.chi2_profile - fit.chi2_profile.min(), c=_MODEL)
-    title = "no detection"
-    if fit.alpha is not None and fit.sigma is not None:
-        axes.axvspan(fit.alpha - fit.sigma, fit.alpha + fit.sigma, color=_MODEL, alpha=0.15, lw=0)
-        title = rf"$\alpha = {fit.alpha:.3f} \pm {fit.sigma:.3f}$"
-    axes.set_title(title, fontsize="medium")
-    axes.set(
-        xlabel=r"$\alpha$", ylabel=r"$\Delta\chi^2$", xlim=fit.alpha_grid[[0, -1]], ylim=(0, None)
-    )

@@ -4,6 +4,7 @@ Coefficients are stored m by m, as in healpy and ducc0.
 """
 
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import ducc0
@@ -42,6 +43,25 @@ def cross_spectrum(a: Complexes, b: Complexes, lmax: int) -> Floats:
     product = a.real * b.real + a.imag * b.imag
     total = 2 * np.bincount(alm_degrees(lmax), product) - product[: lmax + 1]
     return total / (2 * np.arange(lmax + 1) + 1)
+
+
+def summed_products(left: Complexes, right: Complexes, lmax: int) -> Floats:
+    """The sum over all m of conj(left_lm) right_lm, for each l and each pair of real fields.
+
+    The coefficients have shape (fields, stored), and the result (lmax + 1, left, right).
+    """
+    order = _by_degree(lmax)
+    a = np.take(left, order, axis=1)
+    b = a if right is left else np.take(right, order, axis=1)
+    a, b = a.view(a.real.dtype), b.view(b.real.dtype)
+    starts = np.arange(lmax + 2) * np.arange(1, lmax + 3)
+    sums = np.array([a[:, i:j] @ b[:, i:j].T for i, j in pairwise(starts)], np.float64)
+    return 2 * sums - np.einsum("al,bl->lab", a[:, starts[:-1]], b[:, starts[:-1]])
+
+
+@cache
+def _by_degree(lmax: int) -> Ints:
+    return np.argsort(alm_degrees(lmax), kind="stable")
 
 
 class PixelTransform:

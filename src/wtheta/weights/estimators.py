@@ -5,17 +5,18 @@ gives every fit's covariance.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.special import chdtrc
 
 from wtheta.arrays import Complexes, Floats
+from wtheta.sphere.harmonics import summed_products
 from wtheta.weights.covariance import PixelCovariance
 from wtheta.weights.design import pixel_window_squared
 
-Method = Literal["auto", "gls", "ols"]
-METHODS: tuple[Method, ...] = ("auto", "gls", "ols")
+Method = Literal["auto", "smoothed", "gls", "mcmc", "ols"]
+METHODS: tuple[Method, ...] = get_args(Method)
 
 _FALSE_ALARM_RATE = 0.01
 # How many times the share of a slope that least squares loses to a map's noise may be lost.
@@ -62,14 +63,15 @@ def choose_fit(method: Method, pixels: PixelCovariance, overdensity: Floats) -> 
     if method == "ols" or not design.map_nsides:
         return Choice(ols, "ols", "Coverage-weighted least squares.")
     # The default smooths the smallest scales away, and without them the solve is four times faster.
-    assumed = pixels if method == "gls" else pixels.flattened(design.lmax // 2)
+    is_plain = method in ("gls", "mcmc")
+    assumed = pixels if is_plain else pixels.flattened(design.lmax // 2)
     solved = assumed.solve(design.templates)
     solved_alm = design.harmonics(solved)
     gls = LinearFit.from_instruments(solved, solved_alm, design.templates)
-    if method == "gls":
+    if is_plain:
         return Choice(gls, "gls", "Generalised least squares with the fitted spatial covariance.")
     p = _agreement(ols, gls, pixels, overdensity)
-    if p < _FALSE_ALARM_RATE:
+    if method == "auto" and p < _FALSE_ALARM_RATE:
         reason = (
             f"Least squares, because the spatial fit disagrees with it (p = {p:.1g}): a map is "
             "noisy, traces real structure or acts non-linearly, which misleads that fit more."
@@ -82,7 +84,7 @@ def choose_fit(method: Method, pixels: PixelCovariance, overdensity: Floats) -> 
         if np.trace(smoothed.covariance(pixels)[1:, 1:]) < np.trace(ols.covariance(pixels)[1:, 1:]):
             reason = (
                 f"The spatial fit, smoothed beyond l = {ell:.0f} so that noise in the maps biases "
-                f"it no more than least squares. The two agree (p = {p:.2g})."
+                f"it no more than least squares. The test of their agreement gives p = {p:.2g}."
             )
             return Choice(smoothed, "smoothed", reason, ell, p)
     reason = (
@@ -125,9 +127,10 @@ def _least_smoothing(solved: Complexes, pixels: PixelCovariance) -> tuple[float,
     )
     inverse_power = 1 / (pixels.spectrum + pixels.noise_spectrum)
     allowed = _NOISE_TOLERANCE * np.sum(design.to_maps**2, axis=1)
+    products = summed_products(solved, design.alm, design.lmax)
     for cutoff in design.lmax * 2 ** -np.arange(-1, 5, 0.25):
         factor = np.exp(-((ell / cutoff) ** 2))
-        response = design.products(solved, design.alm, factor)
+        response = np.tensordot(factor, products, 1)
         leverage = np.diag(design.to_maps @ np.linalg.solve(response, design.to_maps.T))
         if np.all(np.abs(noise_shares @ (factor * inverse_power) * leverage) <= allowed):
             return float(cutoff), factor

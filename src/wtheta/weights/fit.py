@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,15 @@ from wtheta.errors import InputError
 from wtheta.sphere.pixels import pixel_area_sr
 from wtheta.survey import Catalog, CountMap, Footprint, SkyMap
 from wtheta.survey.missing import MAX_MISSING
-from wtheta.weights.covariance import fit_covariance
 from wtheta.weights.density import align, overdensity, sample_on
-from wtheta.weights.estimators import METHODS, Method, choose_fit
+from wtheta.weights.estimators import choose_fit
+from wtheta.weights.options import FitOptions
+from wtheta.weights.posterior import by_chain, closed_form, with_ridge
 from wtheta.weights.prepared import MAX_FIT_NSIDE, PreparedMaps, degrade
-from wtheta.weights.result import WeightsFit
+from wtheta.weights.result import WeightsFit, on_shared_area
+from wtheta.weights.spectrum import fit_covariance
 from wtheta.weights.stack import stack_maps
+from wtheta.weights.transforms import SecondOrder, with_products
 
 logger = logging.getLogger(__name__)
 
@@ -29,25 +33,10 @@ _USUAL_FEWEST_PIXELS = 250
 
 
 def fit_weights(
-    galaxies: Catalog | CountMap,
-    footprint: Footprint,
-    maps: Iterable[SkyMap],
-    *,
-    method: Method = "auto",
-    nside: int | None = None,
-    cut: float = 0.2,
-    min_overlap: float = 0.5,
-    max_missing: float = MAX_MISSING,
+    galaxies: Catalog | CountMap, footprint: Footprint, maps: Iterable[SkyMap], **options: Any
 ) -> WeightsFit:
-    """Fit the galaxy density as a linear function of the maps.
-
-    `method` is "gls" for Wagoner et al.'s Eq. 10, "ols" for coverage-weighted least squares, or
-    "auto", which guards against wild pixels and imperfect maps. `nside` is the fit's resolution,
-    by default from the density. Area where the fitted systematics exceed `cut` in absolute value
-    is removed. `maps` may be a generator, which then need not hold them all in memory.
-    """
-    options = {"cut": cut, "min_overlap": min_overlap, "max_missing": max_missing}
-    return fit_samples([galaxies], footprint, maps, method=method, nside=nside, **options)[0]
+    """`fit_samples` for one sample."""
+    return fit_samples([galaxies], footprint, maps, **options)[0]
 
 
 def fit_samples(
@@ -55,14 +44,19 @@ def fit_samples(
     footprint: Footprint,
     maps: Iterable[SkyMap],
     *,
-    method: Method = "auto",
     nside: int | None = None,
-    cut: float = 0.2,
+    second_order: SecondOrder = "none",
     min_overlap: float = 0.5,
     max_missing: float = MAX_MISSING,
+    **options: Any,
 ) -> list[WeightsFit]:
-    """`fit_weights` for several redshift bins, which read and prepare the maps once."""
-    _check_options(method, cut)
+    """Fit each redshift bin's density as a linear function of the maps, which are read once.
+
+    `maps` may be a generator, which then need not hold them all in memory. `nside` is the fit's
+    resolution, by default from each sample's density. `second_order` adds the maps' "squares", or
+    "all" their products. `options` are those of `FitOptions`. All the fits keep the same area.
+    """
+    settings = FitOptions(**options)
     aligned = []
     for sample in samples:
         galaxies, footprint = align(
@@ -74,33 +68,35 @@ def fit_samples(
     fits: list[WeightsFit] = []
     prepared: dict[int, PreparedMaps] = {}
     with progress.task("Fitting the weights", len(aligned)) as advance:
-        stack = stack_maps(footprint, maps, max_missing=max_missing)
-        # Inside a map's pixels there is nothing to fit, and steps at their edges to mislead.
-        finest = max(layer.nside for layer in stack.layers)
+        stack = with_products(stack_maps(footprint, maps, max_missing=max_missing), second_order)
         for galaxies in aligned:
+            finest = stack.finest_map_nside
             own = choose_nside(galaxies, footprint, finest=finest) if nside is None else nside
             if own not in prepared:
-                prepared[own] = degrade(stack, own, drop_wild=method == "auto")
-            fits.append(_fit(galaxies, stack.footprint, prepared[own], method, cut))
+                prepared[own] = degrade(stack, own, drop_wild=settings.method == "auto")
+            fits.append(fit := _fit(galaxies, stack.footprint, prepared[own], settings))
+            logger.info(
+                "Fitted %s on %s pixels at nside %d. %s",
+                *(galaxies.name, f"{len(fit.prepared.coarse):,}", fit.nside, fit.choice.reason),
+            )
             advance(1)
-    return fits
+    return on_shared_area(fits)
 
 
 def fit_prepared(
     galaxies: Catalog | CountMap,
     prepared: PreparedMaps,
     *,
-    method: Method = "auto",
-    cut: float = 0.2,
     min_overlap: float = 0.5,
+    **options: Any,
 ) -> WeightsFit:
     """`fit_weights` on maps from `prepare_maps`, which many samples can share."""
-    _check_options(method, cut)
+    settings = FitOptions(**options)
     _check_resolution(galaxies, prepared.coarse.nside)
     galaxies, fine = align(
         galaxies, prepared.stack.footprint, min_overlap=min_overlap, max_missing=0
     )
-    return _fit(galaxies, fine, prepared, method, cut)
+    return _fit(galaxies, fine, prepared, settings)
 
 
 def choose_nside(
@@ -110,15 +106,19 @@ def choose_nside(
 
     It is never finer than a count map, nor than `finest` unless that leaves too few pixels.
     """
-    count = sample_on(galaxies, footprint).effective_count
+    nside = nside_for_count(sample_on(galaxies, footprint).effective_count, footprint, finest)
+    return min(nside, galaxies.nside) if isinstance(galaxies, CountMap) else nside
+
+
+def nside_for_count(count: float, footprint: Footprint, finest: int) -> int:
+    """`choose_nside` for a catalog of this many galaxies."""
     nside = min(
         _nside_for(count, footprint, _GALAXIES_PER_PIXEL),
         _nside_for(_USUAL_MOST_PIXELS, footprint, 1),
         _USUAL_FINEST_NSIDE,
         finest,
     )
-    nside = max(nside, 2 * _nside_for(_USUAL_FEWEST_PIXELS, footprint, 1))
-    return min(nside, MAX_FIT_NSIDE, galaxies.nside if isinstance(galaxies, CountMap) else nside)
+    return min(max(nside, 2 * _nside_for(_USUAL_FEWEST_PIXELS, footprint, 1)), MAX_FIT_NSIDE)
 
 
 def _nside_for(count: float, footprint: Footprint, per_pixel: float) -> int:
@@ -128,33 +128,24 @@ def _nside_for(count: float, footprint: Footprint, per_pixel: float) -> int:
 
 
 def _fit(
-    galaxies: Catalog | CountMap,
-    fine: Footprint,
-    prepared: PreparedMaps,
-    method: Method,
-    cut: float,
+    galaxies: Catalog | CountMap, fine: Footprint, prepared: PreparedMaps, options: FitOptions
 ) -> WeightsFit:
+    if not set(options.subtract) <= set(range(len(prepared.names))):
+        raise InputError(
+            f"subtract is {list(options.subtract)}. Give indices of the {len(prepared.names)} "
+            "map(s), from 0."
+        )
     sample = sample_on(galaxies, fine, prepared.usable)
     field, poisson = overdensity(sample, prepared.coarse, galaxies.name)
-    design = prepared.design
-    pixels = fit_covariance(design, prepared.bands, field, poisson)
-    choice = choose_fit(method, pixels, field)
-    coefficients = design.to_modes @ (choice.fit.fields @ field)
-    covariance = design.to_modes @ choice.fit.covariance(pixels) @ design.to_modes.T
-    logger.info(
-        f"Fitted {galaxies.name} on {field.size:,} pixels at nside {prepared.coarse.nside}. "
-        + choice.reason
-    )
-    return WeightsFit(prepared, method, choice, pixels, coefficients, covariance, cut)
-
-
-def _check_options(method: str, cut: float) -> None:
-    if method not in METHODS:
-        raise InputError(f"The method is {method!r}. Give one of {', '.join(METHODS)}.")
-    if not 0 < cut < 1:
-        raise InputError(
-            f"The cut is {cut:g}. Give a value above 0 and below 1, where weights stay positive."
-        )
+    pixels = fit_covariance(prepared, field, poisson)
+    choice = choose_fit(options.method, pixels, field)
+    if options.method == "mcmc" and choice.estimator == "gls":
+        plain = by_chain(pixels, field)
+    else:
+        plain = closed_form(choice.fit, pixels, field)
+    chi2_null = float(plain.mean @ np.linalg.solve(plain.covariance, plain.mean))
+    posterior = with_ridge(plain) if options.ridge and plain.mean.size else plain
+    return WeightsFit(prepared, options, field, pixels, choice, posterior, chi2_null)
 
 
 def _check_resolution(galaxies: Catalog | CountMap, nside: int) -> None:

@@ -1,7 +1,7 @@
 """Property maps made ready for a fit: degraded, standardised and rotated (Eqs. 2-7)."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +31,7 @@ class PreparedMaps:
     at the fit's resolution. `mean` (Eq. 4) and `scale` (Eq. 5) have one entry a map.
     `rotation` (Eq. 7) has shape (n_maps, n_modes), with rows of zeros for the maps in `dropped`,
     which gives the reason by index. `modes` holds the eigenmaps, shape (n_modes, len(coarse)).
+    `from_slopes` gives their coefficients for any slopes of the maps, dropped ones too.
     """
 
     stack: MapStack
@@ -40,6 +41,7 @@ class PreparedMaps:
     scale: Floats
     rotation: Floats
     modes: Floats
+    from_slopes: Floats
     dropped: dict[int, str]
     wild_area_deg2: Floats
 
@@ -51,23 +53,42 @@ class PreparedMaps:
     def missing_area_deg2(self) -> Floats:
         return np.array([layer.missing_area_deg2 for layer in self.stack.layers])
 
+    @property
+    def used(self) -> list[int]:
+        """The maps that are fitted."""
+        return [index for index in range(len(self.names)) if index not in self.dropped]
+
+    @property
+    def to_slopes(self) -> Floats:
+        """What turns the eigenmaps' coefficients into the maps' slopes."""
+        return self.rotation / self.scale[:, None]
+
     @cached_property
     def design(self) -> Design:
         """The fit's templates, in pixels and in harmonics."""
-        used = [index for index in range(len(self.names)) if index not in self.dropped]
-        nsides = [self.stack.layers[index].nside for index in used]
-        return Design(self.coarse, self.modes, self.rotation[used], nsides)
+        nsides = [self.stack.layers[index].nside for index in self.used]
+        return Design(self.coarse, self.modes, self.rotation[self.used], nsides)
 
     @cached_property
     def bands(self) -> BandPowers:
         """The response of the residual's band powers, which is most of the cost of a first fit."""
         return BandPowers(self.design)
 
-    def combine(self, slope: Floats) -> Floats:
-        """The sum of slope times (map - mean) on each pixel of `stack.footprint`."""
-        offsets = np.array([layer.offset for layer in self.stack.layers])
-        total = np.concatenate([slope @ values for _, values in self.stack.chunks()])
-        return total - slope @ (self.mean - offsets)
+    def split(
+        self, slope: Floats, subtract: Sequence[int], rows: Ints | None = None
+    ) -> tuple[Floats, Floats | float]:
+        """`combine` for the maps that scale the density, and for those in `subtract`."""
+        added = np.isin(np.arange(slope.size), subtract) * slope
+        return self.combine(slope - added, rows), self.combine(added, rows) if subtract else 0.0
+
+    def combine(self, slope: Floats, rows: Ints | None = None) -> Floats:
+        """The sum of slope times (map - mean) on these pixels of `stack.footprint`, or on all."""
+        layers = self.stack.layers
+        if rows is not None:
+            total = slope @ np.array([layer.values[rows] for layer in layers], np.float64)
+        else:
+            total = np.concatenate([slope @ values for _, values in self.stack.chunks()])
+        return total - slope @ (self.mean - [layer.offset for layer in layers])
 
 
 def prepare_maps(
@@ -96,15 +117,10 @@ def degrade(stack: MapStack, nside: int, *, drop_wild: bool) -> PreparedMaps:
     pixels, starts = hp.group_by_parent(fine.pixels, fine.nside, nside)
     _check_size(nside, pixels.size, len(stack.layers), fine.name)
     fraction = np.where(stack.known, fine.fraction, 0).astype(np.float64)
-    covered = np.add.reduceat(fraction, starts)
-    keep = covered > 0
-    sums = np.array([np.add.reduceat(layer.values * fraction, starts) for layer in stack.layers])
-    values = sums[:, keep] / covered[keep]
-    coverage = covered[keep] / (fine.nside // nside) ** 2
-    coarse = Footprint(nside, pixels[keep], coverage, fine.frame, fine.name)
+    coarse, values = stack.on_cells(fraction, nside)
 
     wild, wild_area = _find_wild(stack, coarse, values, drop_wild)
-    keep[keep] = ~wild
+    keep = np.isin(pixels, coarse.pixels[~wild], assume_unique=True)
     usable = stack.known & np.repeat(keep, np.diff(starts, append=len(fine)))
     coarse, values = coarse.select(~wild), values[:, ~wild]
     _check_size(nside, len(coarse), len(stack.layers), fine.name)
@@ -122,7 +138,11 @@ def degrade(stack: MapStack, nside: int, *, drop_wild: bool) -> PreparedMaps:
     rotation = _rotation(covariance / np.outer(scale, scale), used)
     modes = rotation.T @ (values / scale[:, None])
     mean += [layer.offset for layer in stack.layers]
-    return PreparedMaps(stack, usable, coarse, mean, scale, rotation, modes, dropped, wild_area)
+    weighted = modes * coarse.fraction
+    from_slopes = weighted @ values.T / np.sum(weighted * modes, axis=1, keepdims=True)
+    return PreparedMaps(
+        stack, usable, coarse, mean, scale, rotation, modes, from_slopes, dropped, wild_area
+    )
 
 
 def _check_size(nside: int, n_pixels: int, n_maps: int, name: str) -> None:

@@ -14,7 +14,7 @@ from wtheta.survey.missing import area_deg2, check_loss
 from wtheta.survey.overlap import place_map
 from wtheta.weights.gaps import bridge_gaps, missing_values
 
-MAX_MAPS = 100
+MAX_MAPS = 200
 MAX_VALUES = 2**31
 _PIXELS_AT_ONCE = 2**17
 _CROP_NSIDE = 32
@@ -44,6 +44,25 @@ class MapStack:
     known: Bools
     layers: tuple[Layer, ...]
 
+    @property
+    def finest_map_nside(self) -> int:
+        """Inside a map's pixels there is nothing to fit, and steps at their edges to mislead."""
+        return max(layer.nside for layer in self.layers)
+
+    def on_cells(self, share: Floats, nside: int) -> tuple[Footprint, Floats]:
+        """Eqs. 2 and 3: the coarser cells that hold some of `share`, a covered fraction of each
+        pixel, and each map's mean over that part of them, less its offset."""
+        fine = self.footprint
+        pixels, starts = hp.group_by_parent(fine.pixels, fine.nside, nside)
+        covered = np.add.reduceat(share, starts, dtype=np.float64)
+        keep = covered > 0
+        sums = np.array(
+            [np.add.reduceat(each.values * share, starts, dtype=np.float64) for each in self.layers]
+        )
+        fraction = covered[keep] / (fine.nside // nside) ** 2
+        cells = Footprint(nside, pixels[keep], fraction, fine.frame, fine.name)
+        return cells, sums[:, keep] / covered[keep]
+
     def chunks(self) -> Iterator[tuple[slice, Floats]]:
         """Runs of pixels with their values, shape (n_maps, n), small enough to stay in cache."""
         for start in range(0, len(self.footprint), _PIXELS_AT_ONCE):
@@ -71,7 +90,7 @@ def stack_maps(footprint: Footprint, maps: Iterable[SkyMap], *, max_missing: flo
 
     for index, sky_map in enumerate(maps):
         parts = max(1, sky_map.nside // footprint.nside) ** 2
-        _check_size(index + 1, len(footprint) * parts, sky_map)
+        check_stack_size(index + 1, len(footprint) * parts, sky_map.name)
         placed = place_map(sky_map, mask)
         if parts > 1:
             footprint, known = footprint.at_nside(sky_map.nside), np.repeat(known, parts)
@@ -117,12 +136,12 @@ def _layer(sky_map: SkyMap, values: Floats, missing: Bools, lost: float) -> Laye
     return Layer(sky_map.name, sky_map.nside, offset, rounding, centred, lost)
 
 
-def _check_size(n_maps: int, n_pixels: int, sky_map: SkyMap) -> None:
+def check_stack_size(n_maps: int, n_pixels: int, name: str) -> None:
     if n_maps > MAX_MAPS:
-        raise InputError(f"{sky_map.name} is map {n_maps}. Give at most {MAX_MAPS} maps.")
+        raise InputError(f"{name} is map {n_maps}. Give at most {MAX_MAPS} maps.")
     # A pixel's own bookkeeping takes the room of about eight maps.
     if (n_maps + 8) * n_pixels > MAX_VALUES:
         raise InputError(
-            f"{sky_map.name}: {n_maps} map(s) on {n_pixels:,} pixels need more than "
+            f"{name}: {n_maps} map(s) on {n_pixels:,} pixels need more than "
             f"{4 * MAX_VALUES / 2**30:.0f} GiB. Degrade the finest maps or the mask."
         )
