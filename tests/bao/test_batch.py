@@ -35,7 +35,9 @@ def test_intervals_cover_68_percent(estimator):
     assert right["coverage"] == pytest.approx(0.683, abs=allowed)
     assert right["alpha_mean"] == pytest.approx(0.97, abs=0.1 * right["alpha_scatter"])
     assert (right["sigma_over_scatter"], right["pull_scatter"]) == pytest.approx((1, 1), abs=0.05)
-    assert statistics(1.2)["coverage"] < 0.683 - allowed
+    noisier = statistics(1.2)
+    assert noisier["coverage"] < 0.683 - allowed
+    assert noisier["error_scale"] == pytest.approx(1.2, rel=0.05)
 
 
 def test_noise_is_seldom_significant_and_a_feature_is():

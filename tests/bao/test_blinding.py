@@ -11,6 +11,7 @@ from bao_surveys import TRACERS, noiseless
 
 from wtheta.bao import check_robustness, fit_bao
 from wtheta.errors import InputError
+from wtheta.io.exchange import save_data_vector
 from wtheta.io.vectors import write_data_vector
 from wtheta.report.bao import feature_figure, profile_figure, robustness_figure
 from wtheta.theory import PLANCK
@@ -54,12 +55,14 @@ def test_no_output_shows_alpha_until_it_is_unblinded(cli, monkeypatch):
     assert not shows(blind, secrets)
     assert all(shows(unblinded, [each]) for each in secrets[:2])
     assert {key for key in shown if hidden.get(key) != shown[key]} == {
-        *("alpha", "dm_over_rd", "blind", "settings", "profile", "broadband", "points"),
+        *("alpha", "dm_over_rd", "blind", "settings", "extra", "profile", "broadband", "points"),
     }
     assert set(shown["points"]) - set(hidden["points"]) == {"w", "model", "smooth"}
 
 
 def test_data_of_a_blind_run_stay_blind(cli):
+    save_data_vector("w.sacc", survey(), extra={"blind": True})
+    assert cli.json("bao", "w.sacc", *COMMAND[2:])["alpha"] is None
     write_data_vector("w.json", survey(), extra={"blind": True})
     status, out, err = cli(*COMMAND)
     assert (status, out[:14]) == (0, "alpha    blind")

@@ -51,7 +51,7 @@ def test_halofit_matches_pyccl(z):
     cosmology, k = ccl(transfer_function="eisenstein_hu_nowiggles"), np.geomspace(0.01, 30, 20)
     arguments = 0.7 * k, 1 / (1 + z)
     theirs = cosmology.nonlin_matter_power(*arguments) / cosmology.linear_matter_power(*arguments)
-    np.testing.assert_allclose(halofit(MICE).boost(k, np.array(z)), theirs, rtol=0.005)
+    np.testing.assert_allclose(halofit(MICE).boost_at(np.array(z))(k), theirs, rtol=0.005)
 
 
 @pytest.mark.parametrize("ell", [0, 1, 2, 20])

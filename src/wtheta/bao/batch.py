@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wtheta.arrays import Bools, Floats
-from wtheta.bao.estimators import Estimates
+from wtheta.bao.estimators import PERCENTILES, Estimates
 from wtheta.bao.fitter import Fitter
 from wtheta.bao.selection import warn_of_ranges
 from wtheta.bao.settings import FitSettings
@@ -16,6 +16,8 @@ from wtheta.errors import InputError
 from wtheta.survey import DataVector
 from wtheta.theory import Cosmology
 from wtheta.threads import serial_blas
+
+_ONE_SIGMA = np.ptp(PERCENTILES)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,10 +61,9 @@ class BaoBatch:
         return np.sqrt(np.maximum(self.chi2_no_wiggles - self.chi2, 0))
 
     def passes(self, estimator: str, criterion: int) -> Bools:
-        """Whether an interval is inside the search range: 1 the estimator's own, 2 that of mle."""
-        if criterion == 2 or estimator == "mle":
-            return np.isfinite(self.estimates["mle"].sigma)
-        return self.estimates[estimator].inside(*self.settings.alpha_range)
+        """Whether alpha +- sigma is inside the search: 1 the estimator's own, 2 that of "mle"."""
+        judged = self.estimates["mle" if criterion == 2 else estimator]
+        return judged.inside(*self.settings.alpha_range)
 
     def detections(self, estimator: str | None = None, criterion: int = 1) -> Estimates:
         """Those of `detected`, or else those of one estimator under one criterion."""
@@ -75,10 +76,13 @@ class BaoBatch:
     def statistics(
         self, estimator: str | None = None, criterion: int = 1, *, truth: float = 1.0
     ) -> dict[str, float]:
-        """Over `detections`. What too few of them leave undefined is NaN."""
+        """Over `detections`. What too few of them leave undefined is NaN.
+
+        `error_scale` is the factor on the errors with which 68% of them would cover `truth`.
+        """
         kept, found = self._kept(estimator, criterion), self.detections(estimator, criterion)
         mean, scatter = _mean(found.alpha), _scatter(found.alpha)
-        pulls = (found.alpha - mean) / found.sigma
+        pulls, misses = (found.alpha - mean) / found.sigma, abs(found.alpha - truth) / found.sigma
         return {
             "detected_fraction": _mean(kept),
             "alpha_mean": mean,
@@ -86,7 +90,8 @@ class BaoBatch:
             "alpha_scatter": scatter,
             "sigma_mean": _mean(found.sigma),
             "sigma_over_scatter": _mean(found.sigma) / (scatter or np.nan),
-            "coverage": _mean(np.abs(found.alpha - truth) < found.sigma),
+            "coverage": _mean(misses < 1),
+            "error_scale": float(np.quantile(misses, _ONE_SIGMA)) if misses.size else np.nan,
             "coverage_of_mean": _mean(np.abs(pulls) < 1),
             "pull_mean": _mean(pulls),
             "pull_scatter": _scatter(pulls),

@@ -81,7 +81,7 @@ class BaoFit:
 
     @property
     def detected(self) -> bool:
-        """Whether the Delta chi2 = 1 interval, and the estimator's, lie inside the search range."""
+        """Whether alpha +- sigma lies inside the search range, and also by maximum likelihood."""
         return self.sigma is not None
 
     @property

@@ -212,6 +212,9 @@ def _covers(low_deg: float, high_deg: float, peak_deg: float) -> bool:
 
 
 def suitable_range_deg(peaks: Floats) -> tuple[float, float]:
-    """The usual 0.5-5 deg, moved as far as these BAO angles need."""
-    low, high = max(0.5, peaks.min() / 5), min(max(5, 1.45 * peaks.max()), 180)
+    """The usual range if it holds these BAO angles for the usual alphas, or else one that does."""
+    (low, high), (least, most) = FitSettings.theta_range_deg, FitSettings.alpha_range
+    if low <= peaks.min() / most and peaks.max() / least <= high:
+        return low, high
+    low, high = max(low, peaks.min() / 5), min(max(high, 1.45 * peaks.max()), 180)
     return round(float(min(low, peaks.min() / 2)), 1), float(np.ceil(high))

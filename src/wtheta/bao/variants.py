@@ -90,7 +90,7 @@ def vary(fitter: Fitter, biases: Floats, variant: Variant) -> tuple[Fitter, floa
         for each, vector in ((fitter.cosmology, fitter.vector), (cosmology, moved))
     )
     ratio = 1 + fitter.weighted(before / after - 1, biases)
-    settings = replace(fitter.settings, **{"z_eff": None, **variant.options})
+    settings = replace(replace(fitter.settings, z_eff=None), **variant.options)
     offset = (ratio - 1) * sum(settings.alpha_range) / 2
 
     def centred(ends: tuple[float, float]) -> tuple[float, float]:

@@ -72,8 +72,9 @@ def run(arguments: Namespace) -> Outcome:
 
         inputs = [*arguments.data, *filter(None, [arguments.nz, arguments.cov])]
         folder = bao_folder(arguments.out, inputs)
-    options = fit_options(arguments) | {"blind": _is_blind(arguments)}
+    options = fit_options(arguments)
     cosmology, vector = read_cosmology(arguments.cosmology), _read_vector(arguments)
+    options["blind"] = _is_blind(arguments)
     variants, robustness = _variants(arguments, vector), None
     damping = fit_damping(vector, cosmology, **options) if arguments.fit_damping else None
     if arguments.robustness or variants:

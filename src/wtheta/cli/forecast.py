@@ -56,10 +56,8 @@ def run(arguments: Namespace) -> Outcome:
     _check_sources(arguments)
     folder = arguments.out and steps.forecast_folder(arguments.out)
     cosmology = arguments.cosmology and read_cosmology(arguments.cosmology)
-    options = fit_options(arguments) | {
-        "scans": not arguments.no_scans,
-        "area_deg2": arguments.area,
-    }
+    options = fit_options(arguments)
+    options |= {"scans": not arguments.no_scans, "area_deg2": arguments.area}
     if arguments.bins:
         options["bins"] = AngularBins.parse(arguments.bins)
     if arguments.config:

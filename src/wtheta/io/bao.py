@@ -1,9 +1,7 @@
 """A BAO fit as JSON, its likelihood as tables for cosmology codes, and its chain for GetDist."""
 
-import json
 import logging
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from wtheta.bao import BaoFit
 from wtheta.errors import InputError
 from wtheta.io.atomic import atomic_file
 from wtheta.io.chains import write_chain
+from wtheta.io.exchange import read_extra
 from wtheta.io.vectors import write_document
 
 logger = logging.getLogger(__name__)
@@ -23,7 +22,7 @@ FIT, FORMAT, FORMAT_VERSION = "bao.json", "wtheta-bao-fit", 1
 _LARGEST_CHI2 = 1200.0
 
 
-def write_bao_fit(path: str | Path, fit: BaoFit, *, settings: object = None) -> None:
+def write_bao_fit(path: str | Path, fit: BaoFit) -> None:
     """Write `BaoFit.as_dict`, the settings, and the curves needed to plot the fit."""
     vector, solution = fit.vector, fit.solution
     assert vector.covariance is not None
@@ -36,6 +35,7 @@ def write_bao_fit(path: str | Path, fit: BaoFit, *, settings: object = None) -> 
     }
     content = fit.as_dict() | {
         "settings": asdict(fit.settings) | {"cosmology": asdict(fit.cosmology)},
+        "extra": {"blind": fit.blind},
         "about_minimum": {"alpha_offset": fit.offsets, "chi2_rise": fit.chi2_rise},
     }
     if solution:
@@ -50,13 +50,11 @@ def write_bao_fit(path: str | Path, fit: BaoFit, *, settings: object = None) -> 
 
 
 def stays_blind(paths: Iterable[Path]) -> bool:
-    """Whether any of these files is a JSON result of a blind analysis."""
+    """Whether any of these files holds the data or the fit of a blind analysis."""
     for path in paths:
-        with suppress(OSError, ValueError, AttributeError):
-            document = json.loads(path.read_bytes())
-            if document.get("blind") or document.get("extra", {}).get("blind"):
-                logger.info("%s is of a blind analysis, so alpha is hidden until --unblind.", path)
-                return True
+        if path.is_file() and read_extra(path).get("blind"):
+            logger.info("%s is of a blind analysis, so alpha is hidden until --unblind.", path)
+            return True
     return False
 
 

@@ -13,6 +13,7 @@ from wtheta.errors import InputError
 from wtheta.io.folder import OutputFolder
 from wtheta.io.nz import read_nz
 from wtheta.io.rows import write_rows
+from wtheta.io.vectors_load import densities_per_sr
 from wtheta.pipeline.bao_settings import Bao
 from wtheta.pipeline.config import Config, as_config
 from wtheta.pipeline.inputs import read_coverage, read_layout
@@ -45,7 +46,8 @@ def forecast_config(
                 PhotoZSlice(*own.photo_z, own.photo_z_error, tracer.density_per_sr, tracer.bias)
             )
     assert cosmology is not None
-    settings = (config.bao or Bao()).options() | {"bins": AngularBins.parse(config.measure.bins)}
+    settings = (config.bao or Bao()).options()
+    settings["bins"] = AngularBins.parse(config.measure.bins)
     if not config.measure.cross:
         settings["cross"] = "none"
     sample = PhotoZSample(slices) if len(slices) == len(tracers) else tracers
@@ -84,7 +86,7 @@ def describe_sample(
     count = len(photo_z_edges) - 1 if photo_z_edges else len(nzs)
     if not 1 <= count <= _MOST_BINS:
         raise InputError(f"There are {count} redshift bins. A forecast takes 1 to {_MOST_BINS}.")
-    densities = [3600 * 3282.806350011744 * each for each in densities_per_arcmin2]
+    densities = densities_per_sr(densities_per_arcmin2)
     lists = {"--density": densities, "--bias": biases, "--photo-z-error": photo_z_errors or [0]}
     for option, values in lists.items():
         if len(values) not in ({1, count} if photo_z_edges or option != "--density" else {count}):

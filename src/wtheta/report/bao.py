@@ -27,7 +27,7 @@ def feature_figure(fit: BaoFit) -> Figure:
         theta, shown = vector.theta_deg[rows], fit.residuals[rows]
         if solution:
             wiggle = (solution.model - solution.smooth)[rows]
-            axes.plot(theta, 1e3 * wiggle, c=RED, label="best fit")
+            axes.plot(theta, 1e3 * wiggle, c=RED)
             shown = shown + wiggle
         axes.errorbar(theta, 1e3 * shown, 1e3 * sigma[rows], fmt="o", ms=3, lw=0.8, c=BLUE)
         axes.axhline(0, c="black", lw=0.5)
@@ -70,8 +70,10 @@ def robustness_figure(robustness: Robustness) -> Figure:
     for number, (_, members) in enumerate(groups):
         for height, row in members:
             if np.isfinite(row["shift"]):
-                style = {"fmt": "o", "ms": 4, "lw": 1, "c": (RED, BLUE)[number % 2]}
-                axes.errorbar(row["shift"], height, xerr=row["sigma"], **style)
+                colour = (RED, BLUE)[number % 2]
+                axes.errorbar(
+                    row["shift"], height, xerr=row["sigma"], fmt="o", ms=4, lw=1, c=colour
+                )
             elif not row["detected"]:
                 text = "not fitted" if row["note"] else "no detection"
                 axes.text(0, height, text, c="dimgrey", ha="center", va="center", fontsize="small")

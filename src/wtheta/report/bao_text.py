@@ -38,7 +38,7 @@ def fit_text(fit: BaoFit) -> str:
 def _result(fit: BaoFit) -> list[str]:
     if not fit.detected:
         low, high = fit.settings.alpha_range
-        return [f"No detection: the interval of alpha does not close within {low:g}-{high:g}."]
+        return [f"No detection: the interval of alpha does not lie within {low:g}-{high:g}."]
     alpha, distance = ("blind",) * 2 if fit.blind else (f"{fit.alpha:.4f}", f"{fit.dm_over_rd:.2f}")
     pivot = "" if fit.z_eff == fit.z_pivot else f" (the fit's own is {fit.z_pivot:.3f})"
     return [
@@ -119,6 +119,7 @@ def validation_text(fits: MockFits) -> str:
         "alpha_scatter": ("scatter", ".4f"),
         "sigma_mean": ("error", ".4f"),
         "coverage": ("coverage", ".3f"),
+        "error_scale": ("error x, for 68%", ".2f"),
     }
     lines = [
         f"The BAO fit on {len(fits.samples):,} mocks, over its {total['detected_fraction']:.0%} of "

@@ -20,10 +20,8 @@ def forecast_figure(forecast: Forecast) -> Figure:
         for index, each in enumerate(each for each in every if each.scan == scan):
             assert each.chi2 is not None
             error = "open" if np.isnan(each.sigma) else f"{each.sigma:.4f}"
-            style = {"c": COLOURS[index % len(COLOURS)], "lw": 1.1}
-            axes.plot(
-                forecast.alphas[shown], each.chi2[shown], label=f"{each.value}: {error}", **style
-            )
+            label, colour = f"{each.value}: {error}", COLOURS[index % len(COLOURS)]
+            axes.plot(forecast.alphas[shown], each.chi2[shown], label=label, c=colour, lw=1.1)
         axes.axhline(1, c=GREY, lw=0.6, ls=":")
         axes.set(xlabel=r"$\alpha$", ylabel=DELTA_CHI2, xlim=ends, ylim=(0, None))
         axes.legend(frameon=False, fontsize="small", loc="upper center")

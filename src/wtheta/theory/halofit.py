@@ -3,6 +3,7 @@
 CAMB's halofit takes only its own linear spectrum, whose undamped wiggles would stay in the result.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -21,9 +22,9 @@ class Halofit:
     linear: LinearTheory
     _scales: CubicSpline
 
-    def boost(self, k_h_mpc: Floats, z: Floats) -> Floats:
-        """Non-linear over linear power. The arguments broadcast."""
-        cosmology, k = self.linear.cosmology, k_h_mpc
+    def boost_at(self, z: Floats) -> Callable[[Floats], Floats]:
+        """Non-linear over linear power, as a function of k in h/Mpc that broadcasts with `z`."""
+        cosmology = self.linear.cosmology
         growth, omega = cosmology.growth(z), cosmology.omega_m_at(z)
         neutrinos = cosmology.omega_nu / cosmology.omega_m
         scales = self._scales(np.minimum(-2 * np.log(growth), self._scales.x[-1]))
@@ -41,13 +42,16 @@ class Halofit:
         beta = fit(-0.1682, 2.0379, -0.7354, 0.3157, 1.2490, 0.3980)
         beta += neutrinos * (1.081 + 0.395 * n**2)
 
-        y = k * np.exp(ln_radius)
-        linear = growth**2 * k**3 * self.linear.no_wiggle_power(k) / (2 * np.pi**2)
-        raised = linear * (1 + neutrinos * 47.48 * k**2 / (1 + 1.5 * k**2))
-        two_halo = (1 + raised) ** beta / (1 + alpha * raised) * np.exp(-y / 4 - y**2 / 8)
-        falloff = 1 + b * y ** (omega**-0.0585) + (c * omega**0.0743 * y) ** (3 - gamma)
-        one_halo = a * y ** (3 * omega**-0.0307) / falloff / (1 + nu / y**2)
-        return two_halo + one_halo * (1 + 0.977 * neutrinos) / linear
+        def boost(k: Floats) -> Floats:
+            y = k * np.exp(ln_radius)
+            linear = growth**2 * k**3 * self.linear.no_wiggle_power(k) / (2 * np.pi**2)
+            raised = linear * (1 + neutrinos * 47.48 * k**2 / (1 + 1.5 * k**2))
+            two_halo = (1 + raised) ** beta / (1 + alpha * raised) * np.exp(-y / 4 - y**2 / 8)
+            falloff = 1 + b * y ** (omega**-0.0585) + (c * omega**0.0743 * y) ** (3 - gamma)
+            one_halo = a * y ** (3 * omega**-0.0307) / falloff / (1 + nu / y**2)
+            return two_halo + one_halo * (1 + 0.977 * neutrinos) / linear
+
+        return boost
 
 
 @cache

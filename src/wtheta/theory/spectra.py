@@ -1,6 +1,6 @@
 """Angular power spectra with redshift distortions, without the Limber approximation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -122,11 +122,12 @@ def _smooth_part(projection: _Projection, nonlinear: bool) -> Floats:
     smooth = projection.linear.no_wiggle_power(projection.k)
     if nonlinear:
         model = halofit(projection.linear.cosmology)
-        boost = np.sqrt(model.boost(projection.k, z_mean[:, None]))
+        boost = np.sqrt(model.boost_at(z_mean[:, None])(projection.k))
+        evolution = _evolution(model, z_mean, series.r_mpc_h)
     parts = []
     for ell, here, factors in projection.multipoles():
         if nonlinear:
-            evolving = series.times(_evolution(model, ell, z_mean, series.r_mpc_h))
+            evolving = series.times(evolution(ell))
             legs = series.transform(evolving * factors) * boost[:, None, here]
         else:
             legs = series.transform(series.terms * factors)
@@ -165,12 +166,16 @@ def _gram(legs: Floats, power: Floats) -> Floats:
     return ((flat * power) @ flat.T).reshape(2 * legs.shape[:2])
 
 
-def _evolution(model: Halofit, ell: int, z_mean: Floats, r_mpc_h: Floats) -> Floats:
-    """How the boost at each distance differs from that at a tracer's mean redshift.
+def _evolution(model: Halofit, z_mean: Floats, r_mpc_h: Floats) -> Callable[[int], Floats]:
+    """How the boost at each distance differs from that at a tracer's mean redshift, for any l.
 
     It is taken at k = (l + 1/2) / r. That is exact for a wide n(z), and a thin one needs none.
     """
-    k = (ell + 0.5) / _HALOFIT_R_MPC_H
-    local = model.boost(k, model.linear.redshift(_HALOFIT_R_MPC_H))
-    ratios = np.sqrt(local / model.boost(k, z_mean[:, None]))
-    return np.array([np.interp(r_mpc_h, _HALOFIT_R_MPC_H, ratio) for ratio in ratios])
+    local, at_mean = map(model.boost_at, (model.linear.redshift(_HALOFIT_R_MPC_H), z_mean[:, None]))
+
+    def at(ell: int) -> Floats:
+        k = (ell + 0.5) / _HALOFIT_R_MPC_H
+        ratios = np.sqrt(local(k) / at_mean(k))
+        return np.array([np.interp(r_mpc_h, _HALOFIT_R_MPC_H, ratio) for ratio in ratios])
+
+    return at
