@@ -12,7 +12,7 @@ import numpy as np
 
 from wtheta.survey import CountMap, Footprint, SkyMap
 from wtheta.threads import set_threads
-from wtheta.weights import METHODS, fit_prepared, prepare_maps
+from wtheta.weights import fit_prepared, prepare_maps
 
 
 def waves(footprint, rng):
@@ -49,12 +49,12 @@ def main(area_deg2, map_nside, n_maps, nside):
     prepared = prepare_maps(footprint, maps(), nside=nside)
     print(f"{len(coarse):,} pixels in the fit, {prepared.bands.modes.size} bands")
     print(f"prepare: {time.process_time() - start - making:.2f} s")
-    for method in METHODS:
+    for method in ("auto", "ols"):
         start = time.process_time()
         fit = fit_prepared(counts, prepared, method=method)
         print(f"{method}: {time.process_time() - start:.2f} s")
     start = time.process_time()
-    print(f"{fit.weights.pixels.size:,} weights: {time.process_time() - start:.2f} s")
+    print(f"{fit.weights.values.size:,} weights: {time.process_time() - start:.2f} s")
     print(f"peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
 
 
