@@ -55,7 +55,7 @@ def test_no_output_shows_alpha_until_it_is_unblinded(cli, monkeypatch):
     assert not shows(blind, secrets)
     assert all(shows(unblinded, [each]) for each in secrets[:2])
     assert {key for key in shown if hidden.get(key) != shown[key]} == {
-        *("alpha", "dm_over_rd", "blind", "settings", "extra", "profile", "broadband", "points"),
+        *("alpha", "dm_over_rd", "blind", "settings", "profile", "broadband", "points"),
     }
     assert set(shown["points"]) - set(hidden["points"]) == {"w", "model", "smooth"}
 
@@ -69,6 +69,12 @@ def test_data_of_a_blind_run_stay_blind(cli):
     assert "until --unblind" in err
     assert cli.json(*COMMAND, "--unblind")["alpha"] == pytest.approx(ALPHA, abs=1e-3)
     assert "not blinded" in cli.refusal(*COMMAND, "--fit-damping")
+
+
+def test_any_file_in_a_blind_run_folder_stays_blind(cli):
+    for blind in (True, False):
+        Path("run.json").write_text(json.dumps({"blind": blind}))
+        assert cli.json(*COMMAND)["blind"] == blind
 
 
 def test_the_result_itself_holds_no_alpha():

@@ -11,7 +11,7 @@ from wtheta.cli.outcome import Outcome
 from wtheta.errors import InputError
 
 if TYPE_CHECKING:
-    from wtheta.bao import BaoFit, Variant
+    from wtheta.bao import Variant
     from wtheta.survey import DataVector
 
 
@@ -94,12 +94,6 @@ def run(arguments: Namespace) -> Outcome:
             write_bao_outputs(drafts, fit, robustness, damping)
             folder.publish(drafts, {"blind": fit.blind})
     return Outcome(fields, "\n\n".join(texts))
-
-
-def summarise_fit(fit: "BaoFit") -> str:
-    from wtheta.report.bao_text import fit_text
-
-    return fit_text(fit)
 
 
 def _is_blind(arguments: Namespace) -> bool:

@@ -1,7 +1,9 @@
 """A BAO fit as JSON, its likelihood as tables for cosmology codes, and its chain for GetDist."""
 
+import json
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from wtheta.io.vectors import write_document
 logger = logging.getLogger(__name__)
 
 FIT, FORMAT, FORMAT_VERSION = "bao.json", "wtheta-bao-fit", 1
+_RUN = "run.json"
 # A likelihood stays above zero, since its readers take the logarithm.
 _LARGEST_CHI2 = 1200.0
 
@@ -35,7 +38,6 @@ def write_bao_fit(path: str | Path, fit: BaoFit) -> None:
     }
     content = fit.as_dict() | {
         "settings": asdict(fit.settings) | {"cosmology": asdict(fit.cosmology)},
-        "extra": {"blind": fit.blind},
         "about_minimum": {"alpha_offset": fit.offsets, "chi2_rise": fit.chi2_rise},
     }
     if solution:
@@ -50,12 +52,19 @@ def write_bao_fit(path: str | Path, fit: BaoFit) -> None:
 
 
 def stays_blind(paths: Iterable[Path]) -> bool:
-    """Whether any of these files holds the data or the fit of a blind analysis."""
-    for path in paths:
-        if path.is_file() and read_extra(path).get("blind"):
+    """Whether any of these files is the data or the fit of a blind analysis, or in its folder."""
+    for path in filter(Path.is_file, paths):
+        marks = read_extra(path), _document(path), _document(path.with_name(_RUN))
+        if any(mark.get("blind") for mark in marks):
             logger.info("%s is of a blind analysis, so alpha is hidden until --unblind.", path)
             return True
     return False
+
+
+def _document(path: Path) -> dict[str, object]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.read_bytes()))
+    return {}
 
 
 def write_profile(path: Path, fit: BaoFit) -> None:

@@ -2,12 +2,16 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wtheta.bao import BaoFit, DampingFit, Robustness
 from wtheta.io.bao import FIT, write_bao_chain, write_bao_fit, write_likelihood, write_profile
 from wtheta.io.chains import SUFFIXES
 from wtheta.io.folder import OutputFolder
 from wtheta.io.rows import write_rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 PROFILE, LIKELIHOOD, CHAIN = "bao-profile.csv", "bao-likelihood.txt", "bao-chain"
 ROBUSTNESS, DAMPING = "bao-robustness.ecsv", "bao-damping.ecsv"
@@ -35,13 +39,15 @@ def write_bao_outputs(
     fit: BaoFit,
     robustness: Robustness | None = None,
     damping: DampingFit | None = None,
-) -> None:
-    """Write those of `BAO_OUTPUTS` that there are. A blind fit has no likelihood and no chain."""
+) -> dict[str, "Figure"]:
+    """Write those of `BAO_OUTPUTS` that there are, and return the figures by their files' names.
+
+    A blind fit has no likelihood and no chain.
+    """
     from wtheta.report import bao as report
 
     write_bao_fit(folder / FIT, fit)
-    report.feature_figure(fit).savefig(folder / _FIGURES["feature"])
-    report.profile_figure(fit).savefig(folder / _FIGURES["profile"])
+    figures = {"feature": report.feature_figure(fit), "profile": report.profile_figure(fit)}
     if fit.solution:
         write_profile(folder / PROFILE, fit)
         write_likelihood(folder / LIKELIHOOD, fit)
@@ -50,9 +56,12 @@ def write_bao_outputs(
     if robustness:
         about = "The BAO fit under other choices. shift = ratio / predicted - 1."
         write_rows(folder / ROBUSTNESS, robustness.rows, "wtheta-bao-robustness", about)
-        report.robustness_figure(robustness).savefig(folder / _FIGURES["robustness"])
+        figures["robustness"] = report.robustness_figure(robustness)
     if damping:
         write_damping(folder, damping)
+    for name, figure in figures.items():
+        figure.savefig(folder / _FIGURES[name])
+    return {_FIGURES[name]: figure for name, figure in figures.items()}
 
 
 def write_damping(folder: Path, damping: DampingFit) -> None:

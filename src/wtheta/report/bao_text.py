@@ -2,6 +2,7 @@
 
 from wtheta.bao import BaoFit, DampingFit, Robustness
 from wtheta.bao.forecast import Forecast
+from wtheta.bao.robustness import Row
 from wtheta.bao.validation import MockFits
 from wtheta.report.text import text_table
 
@@ -48,6 +49,11 @@ def _result(fit: BaoFit) -> list[str]:
 
 
 def robustness_text(robustness: Robustness) -> str:
+    return text_table(*robustness_table(robustness))
+
+
+def robustness_table(robustness: Robustness) -> tuple[list[Row], dict[str, tuple[str, str]]]:
+    """The rows and the columns to show, as `text_table` takes them."""
     columns = {
         "name": ("variant", ""),
         **({} if robustness.fit.blind else {"alpha": ("alpha", ".4f")}),
@@ -64,7 +70,7 @@ def robustness_text(robustness: Robustness) -> str:
         row if row["detected"] or row["note"] else row | {"note": "no detection"}
         for row in robustness.rows
     ]
-    return text_table(rows, columns)
+    return rows, columns
 
 
 def damping_text(damping: DampingFit) -> str:
