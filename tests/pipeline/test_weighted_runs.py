@@ -98,6 +98,15 @@ def test_validation_passes_with_weights_and_fails_without(cli, tmp_path):
     assert "mocks that differ" in cli.refusal(*command, "-n", 2)
 
 
+def test_threads_give_the_same_mocks_as_one_process(cli, tmp_path):
+    config = configured(tmp_path, SIMULATED)
+    alone, threaded = (
+        cli.json("validate", config, "-n", 3, "--out", name, *options)
+        for name, options in (("one", ["--workers", 1]), ("two", ["--threads", 2]))
+    )
+    assert alone == threaded
+
+
 def test_additive_contamination_is_subtracted(cli, tmp_path):
     changes = (
         ("nside = 32", "nside = 32\nsubtract = true"),

@@ -32,7 +32,7 @@ def add_ensemble_arguments(parser: argparse.ArgumentParser, out_help: str) -> No
 
 def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group().add_argument
-    where("--workers", type=int, metavar="N", help="local processes (default: one for each thread)")
+    where("--workers", type=int, metavar="N", help="the number of local processes for the mocks")
     where("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 
 

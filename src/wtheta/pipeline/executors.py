@@ -1,4 +1,4 @@
-"""Running one job for many realisations: in this process, in local workers, or on a Dask cluster.
+"""Running one job for many realisations: in threads, in local processes, or on a Dask cluster.
 
 The job is sent to each worker once. After that a task is just a number, and a result one array.
 """
@@ -6,14 +6,21 @@ The job is sent to each worker once. After that a task is just a number, and a r
 import logging
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Protocol
 
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
-from wtheta.threads import set_threads, single_threaded
+from wtheta.threads import serial_blas, set_threads, single_threaded
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +77,24 @@ class LocalWorkers:
                 logger.warning("A worker died. Its mocks will be made again.")
             finally:
                 pool.shutdown(kill_workers=True)
+
+
+class LocalThreads:
+    """Threads of this process, for a job that is large and seldom holds the interpreter's lock."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def map(self, job: Job, numbers: Sequence[int]) -> Iterator[tuple[int, Floats]]:
+        key, pool = secrets.token_hex(8), ThreadPoolExecutor(self.count)
+        hold(key, job)
+        # BLAS's limit is the process's, so it must not be lifted when one thread finishes.
+        with serial_blas():
+            try:
+                yield from _results(pool, key, numbers)
+            finally:
+                pool.shutdown(cancel_futures=True)
+                hold(key, None)
 
 
 class DaskWorkers:

@@ -16,10 +16,11 @@ from wtheta.debias.mocks import MockBin, WeightedMocks
 from wtheta.io.mockfolder import MockFolder, read_mocks
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.ensemble import fill_folder
-from wtheta.pipeline.executors import Workers
+from wtheta.pipeline.executors import LocalThreads, Workers
 from wtheta.pipeline.inputs import property_maps
 from wtheta.pipeline.simulation import Recipe
 from wtheta.survey import Footprint
+from wtheta.threads import thread_count
 from wtheta.weights import FitOptions
 from wtheta.weights.fit import nside_for_count
 from wtheta.weights.prepared import degrade
@@ -76,7 +77,11 @@ class WeightedRecipe:
         }
 
     def run(self, n: int, folder: Path, workers: Workers | None) -> MockFits:
-        """Realisations 0 to n - 1, of which those that the folder lacks are made."""
+        """Realisations 0 to n - 1, of which those that the folder lacks are made.
+
+        By default threads make them, which share the maps. A process would hold its own copy.
+        """
+        workers = workers or LocalThreads(thread_count())
         fill_folder(MockFolder(folder, self.settings()), self._job, [None] * n, workers)
         return MockFits.unpacked(read_mocks(folder, n), len(self.recipe.layout))
 

@@ -22,7 +22,8 @@ class Design:
 
     `templates` has shape (1 + n_modes, n_pixels), and `alm` holds the harmonics of f times each.
     `to_modes` turns the templates' coefficients into the eigenmaps', and `to_maps` into those of
-    the standardised maps, whose own resolutions are `map_nsides`.
+    the standardised maps, whose own resolutions are `map_nsides` and whose sums of f times their
+    squares are `map_squares`.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Design:
         self.templates = np.ascontiguousarray(basis.T) / root
         self.to_modes = solve_triangular(triangle, np.eye(len(triangle)))[1:]
         self.to_maps = rotation @ self.to_modes
+        self.map_squares = (rotation @ modes) ** 2 @ self.coverage
         self.map_nsides = tuple(map_nsides)
         self.alm = self.harmonics(self.templates * self.coverage)
 

@@ -19,8 +19,8 @@ Method = Literal["auto", "smoothed", "gls", "mcmc", "ols"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
 _FALSE_ALARM_RATE = 0.01
-# How many times the share of a slope that least squares loses to a map's noise may be lost.
-_NOISE_TOLERANCE = 1.05
+# A map with white noise of this share of its signal keeps this much of its least-squares slope.
+_NOISE, _KEPT = 0.1, 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def choose_fit(method: Method, pixels: PixelCovariance, overdensity: Floats) -> 
         if np.trace(smoothed.covariance(pixels)[1:, 1:]) < np.trace(ols.covariance(pixels)[1:, 1:]):
             reason = (
                 f"The spatial fit, smoothed beyond l = {ell:.0f} so that noise in the maps biases "
-                f"it no more than least squares. The test of their agreement gives p = {p:.2g}."
+                f"it little more than least squares. The test of their agreement gives p = {p:.2g}."
             )
             return Choice(smoothed, "smoothed", reason, ell, p)
     reason = (
@@ -107,12 +107,11 @@ def _agreement(
 
 
 def _least_smoothing(solved: Complexes, pixels: PixelCovariance) -> tuple[float, Floats] | None:
-    """The mildest Gaussian filter on the spatial fit that makes it as safe as least squares.
+    """The mildest Gaussian filter on the spatial fit that makes it nearly as safe as least squares.
 
     `solved` is the harmonics of the inverse covariance times the templates. A fit that weights
     the modes by H loses the share tr(H N) [(S'H S)^-1]_jj of map j's slope to noise of covariance
-    N in that map. Here N is white at the map's own resolution, and its amplitude, which is
-    unknown, cancels in the ratio between two fits.
+    N in that map. Here N is white at the map's own resolution.
     """
     design = pixels.design
     ell = np.arange(design.lmax + 1.0)
@@ -126,9 +125,12 @@ def _least_smoothing(solved: Complexes, pixels: PixelCovariance) -> tuple[float,
         ]
     )
     inverse_power = 1 / (pixels.spectrum + pixels.noise_spectrum)
-    allowed = _NOISE_TOLERANCE * np.sum(design.to_maps**2, axis=1)
+    plain = np.sum(design.to_maps**2, axis=1)
+    # The share of each slope that least squares loses to such noise.
+    lost = _NOISE / (1 + _NOISE) * plain * design.map_squares
+    allowed = plain * np.maximum(1 - _KEPT * (1 - lost), lost) / lost
     products = summed_products(solved, design.alm, design.lmax)
-    for cutoff in design.lmax * 2 ** -np.arange(-1, 5, 0.25):
+    for cutoff in design.lmax * 2 ** -np.arange(-1, 5, 0.0625):
         factor = np.exp(-((ell / cutoff) ** 2))
         response = np.tensordot(factor, products, 1)
         leverage = np.diag(design.to_maps @ np.linalg.solve(response, design.to_maps.T))
