@@ -2,11 +2,20 @@
 
 import numpy as np
 import pyccl
+from scipy.interpolate import CubicSpline
 
 _TYPES = {"wtheta": "NN", "gammat": "NG", "xip": "GG+", "xim": "GG-"}
 
 
-def ccl_model(joint, values, offset=0.5):
+def legendre_sum(ell, spectrum, theta):
+    """For w, where CCL's FFTLog is off by a percent at large angles."""
+    every = np.arange(ell[-1])
+    terms = CubicSpline(np.log(ell + 0.5), spectrum)(np.log(every + 0.5))
+    terms *= (2 * every + 1) / (4 * np.pi) * np.exp(-((every / 35_000) ** 6))
+    return np.polynomial.legendre.legval(np.cos(theta), terms)
+
+
+def ccl_model(joint, values):
     """`values` maps the name of each of wtheta's parameters to its value."""
     h = values["h"]
     cosmology = pyccl.Cosmology(
@@ -48,7 +57,9 @@ def ccl_model(joint, values, offset=0.5):
                 theta = joint.vector.theta_deg[rows]
                 # On the sphere, the multipole l oscillates as a plane wave of l + 1/2.
                 xi = pyccl.correlation(
-                    cosmology, ell=ell + offset, C_ell=spectrum, theta=theta, type=name
+                    cosmology, ell=ell + 0.5, C_ell=spectrum, theta=theta, type=name
                 )
+                if kind == "wtheta":
+                    xi = legendre_sum(ell, spectrum, np.radians(theta))
                 model[rows] = factors[a] * factors[b] * xi
     return model

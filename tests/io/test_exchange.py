@@ -6,10 +6,12 @@ import pytest
 import sacc
 from astropy.io import fits
 from astropy.table import Table
+from bao_surveys import des_y6_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from joint_survey import SACC_TYPES, make_survey, random_covariance
 
+from wtheta.bao import fit_bao
 from wtheta.errors import InputError
 from wtheta.io.exchange import (
     format_of,
@@ -23,6 +25,7 @@ from wtheta.io.usermocks import read_mock_vector
 from wtheta.io.vectors import read_data_vector
 from wtheta.io.vectors_load import load_data_vector
 from wtheta.survey import AngularBins, CovarianceTerm, DataVector, RedshiftDistribution, Tracer
+from wtheta.theory import PLANCK
 
 NAMES = {"w.json": "json", "w.sacc": "sacc", "w.hdf5": "sacc-hdf5", "w.fits": "twopoint"}
 NAMES |= {"w.ecsv": "ecsv", "w_sacc.fits": "sacc"}
@@ -269,3 +272,15 @@ def test_public_twopoint_files_open_and_keep_their_chi2(data, tmp_path, cli, nam
         assert open_data_vector(path).w[0] == 0.20416
     else:
         assert "300 shear_cl" in cli.refusal("convert", path, "--out", tmp_path / "w.json")
+
+
+def test_bao_takes_each_format_with_its_own_nz_covariance_and_mocks(data, tmp_path, cli):
+    files = des_y6_files(data) | {"covariance": data / "des-y6-bao/cov/cov_COLA_DeltaTheta0.2.txt"}
+    vector = load_data_vector(**files, theta_unit="rad", n_mocks=1952)
+    expected = fit_bao(vector, PLANCK)
+    shuffled = vector.select(np.random.default_rng(0).permutation(len(vector)))
+    for name in ("w.sacc", "w.fits"):
+        save_data_vector(tmp_path / name, shuffled)
+        fit = cli.json("bao", tmp_path / name, "--cosmology", "planck")
+        for key in ("alpha", "sigma", "chi2"):
+            assert fit[key] == pytest.approx(getattr(expected, key), rel=1e-6)

@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--samples",
         type=int,
-        default=10_000,
+        default=5000,
         metavar="N",
         help="independent samples of each posterior, at least (default: %(default)s)",
     )

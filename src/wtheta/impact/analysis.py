@@ -90,7 +90,7 @@ def assess_impact(
     priors: Priors,
     cuts: Cuts = (),
     best_fit_only: bool = False,
-    samples: int = 10_000,
+    samples: int = 5000,
     seed: int = 0,
 ) -> Impact:
     """Fit one file, or two with the same rows, and draw `samples` independent samples for each."""

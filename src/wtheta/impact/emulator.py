@@ -10,6 +10,7 @@ from wtheta.impact.priors import COSMOLOGY
 
 # The tables are nearly linear in the logarithms of these.
 _LOGARITHMIC = np.isin(COSMOLOGY, ["omega_m", "a_s", "omega_b", "h"])
+_ROUNDING = 1e-12
 
 
 class Polynomials:
@@ -17,7 +18,7 @@ class Polynomials:
 
     def __init__(self, cosmologies: Floats, degree: int) -> None:
         coordinates = to_coordinates(cosmologies)
-        self._varied = np.ptp(coordinates, axis=0) > 0
+        self._varied = np.ptp(coordinates, axis=0) > _ROUNDING
         self._centre = coordinates[:, self._varied].mean(axis=0)
         self._scale = 2 * coordinates[:, self._varied].std(axis=0)
         # Index 0 stands for the constant, which fills up the lower degrees.

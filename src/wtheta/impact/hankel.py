@@ -1,7 +1,7 @@
 """From angular spectra at a few multipoles to correlation functions, as one matrix.
 
-With L = l + 1/2, the sums over the sphere's harmonics become Bessel integrals, to within
-theta^2 / 6 in radians.
+With L = l + 1/2, the sums over the sphere's harmonics become Bessel integrals, up to terms of
+order theta^2 in radians.
 """
 
 import numpy as np

@@ -13,12 +13,11 @@ from wtheta.progress import task
 
 OMEGA_NU_H2_PER_EV = 1 / 93.04
 HUBBLE_MPC_H = 2997.92458
+Z_OFFSET = 0.25
 
 _K_MAX_PER_MPC = 5.0
 _GROWTH_K_H_MPC = 0.003
 _CAMB_REDSHIFTS = 24
-# Cells are even in ln(z + this), so they are narrow near the observer.
-_Z_OFFSET = 0.25
 # Steps in ln l from each multipole on. The fine ones follow the acoustic wiggles.
 _ELL_STEPS = {0.5: 0.4, 8: 0.12, 50: 0.07, 600: 0.12, 2000: 0.3, 10_000: 0.75, 4e6: 0}
 
@@ -35,16 +34,15 @@ class Matter(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells of redshift, and multipoles L = l + 1/2. A `fineness` of 2 halves every step."""
+    """Cells of redshift, `z_step` wide in ln(z + `Z_OFFSET`), and multipoles L = l + 1/2."""
 
     z_max: float
-    fineness: float = 1.0
+    z_step: float
 
     @cached_property
     def z_edges(self) -> Floats:
-        step = 0.02 / self.fineness
-        count = np.ceil(np.log1p(self.z_max / _Z_OFFSET) / step)
-        return _Z_OFFSET * np.expm1(step * np.arange(count + 1))
+        count = np.ceil(np.log1p(self.z_max / Z_OFFSET) / self.z_step)
+        return Z_OFFSET * np.expm1(self.z_step * np.arange(count + 1))
 
     @cached_property
     def z(self) -> Floats:
@@ -53,7 +51,7 @@ class Grid:
     @cached_property
     def ell(self) -> Floats:
         ends = np.log(list(_ELL_STEPS))
-        counts = np.r_[0, np.cumsum(np.diff(ends) / list(_ELL_STEPS.values())[:-1])] * self.fineness
+        counts = np.r_[0, np.cumsum(np.diff(ends) / list(_ELL_STEPS.values())[:-1])]
         return np.exp(np.interp(np.linspace(0, counts[-1], int(counts[-1]) + 2), counts, ends))
 
     def split(self, tables: Floats) -> Matter:

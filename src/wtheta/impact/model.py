@@ -11,21 +11,23 @@ import numpy as np
 from wtheta.arrays import Floats
 from wtheta.impact.hankel import hankel_matrix
 from wtheta.impact.joint import JointVector
-from wtheta.impact.matter import HUBBLE_MPC_H, Grid
+from wtheta.impact.matter import HUBBLE_MPC_H, Z_OFFSET, Grid
 from wtheta.impact.priors import ALIGNMENT, COSMOLOGY
-from wtheta.survey.cells import running_integral
+from wtheta.survey.cells import effective_width, running_integral
 
 # C1 rho_crit, the customary unit of the alignments' amplitude.
 _ALIGNMENT_UNIT = 0.0134
 # The grid ends this far beyond all but this share of each n(z), to leave room for its shift.
 _ROOM, _TAIL = 0.3, 1e-5
+_CELLS_PER_WIDTH, _Z_STEPS = 8, (0.004, 0.02)
 
 
-def grid_for(joints: Sequence[JointVector], fineness: float = 1.0) -> Grid:
-    """One grid that holds every tracer of these files."""
+def grid_for(joints: Sequence[JointVector]) -> Grid:
+    """One grid that holds and resolves every tracer of these files."""
     nzs = [tracer.nz for joint in joints for tracer in joint.tracers if tracer.nz]
     ends = [nz.z[np.argmax(running_integral(nz)(nz.z) > 1 - _TAIL)] for nz in nzs]
-    return Grid(max(ends) + _ROOM, fineness)
+    narrowest = min(effective_width(nz) / (nz.mean + Z_OFFSET) for nz in nzs)
+    return Grid(max(ends) + _ROOM, float(np.clip(narrowest / _CELLS_PER_WIDTH, *_Z_STEPS)))
 
 
 class Model:

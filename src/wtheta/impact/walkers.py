@@ -15,6 +15,8 @@ from wtheta.threads import map_threads, serial_blas
 _CURVED = ("h", "omega_b", "n_s", "m_nu_ev", "ia_slope", "omega_m", "a_s", "ia_amplitude")
 _WALKERS_PER_PARAMETER, _FEWEST_WALKERS = 10, 128
 _STEPS_PER_ROUND = 20
+# A chain gives up if an independent sample takes more steps than `_SLOWEST`.
+_SAMPLES_PER_WALKER, _SLOWEST = 50, 300
 _FIRST_SAMPLES, _FIT_STEPS, _DAMPING = 5, 8, 0.6
 # Points at a time, so that their tables stay in the processor's cache.
 _BATCH = 32
@@ -72,12 +74,15 @@ class Walkers:
 
     def sample(self, emulator: Emulator, least_samples: int) -> Chain:
         """Run a chain with the proposal held fixed, until it has converged."""
+        # Each walker must run for that many independent samples anyway, so more would only cost.
+        wanted = max(least_samples // _SAMPLES_PER_WALKER, 4 * self.recent.shape[1], 50)
+        start = self.recent[-min(wanted, self._count) :]
         with task("Sampling the posterior"), serial_blas():
             return run_chain(
                 lambda points: self._log_posterior(emulator, points),
-                self.recent[-self._count :],
+                start,
                 seed=self._seed,
-                most_steps=max(6000, 100 * least_samples // self._count),
+                most_steps=_SLOWEST * max(_SAMPLES_PER_WALKER, least_samples // len(start)),
                 least_samples=least_samples,
                 proposal=self._proposal(),
             )

@@ -29,7 +29,7 @@ def convert(
     """
     out = Path(out)
     format = exchange.format_for(out, format)
-    check_distinct(out, paths)
+    check_distinct(out, [*paths, *filter(None, [additions.get("covariance")])])
     exchange.check_writable(out, format)
     first = Path(paths[0])
     is_joint = len(paths) == 1 and exchange.format_of(first) in exchange.JOINT_FORMATS

@@ -53,7 +53,7 @@ def read_sacc(path: Path, *, hdf5: bool, theta_unit: str | None = None) -> Point
         np.array(pairs, dtype=np.int64).reshape(-1, 2),
         scales[:, 0],
         scales[:, 1:],
-        np.array([point.value for point in points], dtype=np.float64),
+        np.array([np.ma.filled(point.value, np.nan) for point in points], dtype=np.float64),
         _covariance(content)[np.ix_(rows, rows)] if content.has_covariance() else None,
         Counter(p.data_type for p, kind in zip(content.data, kinds, strict=True) if not kind),
     )
@@ -83,7 +83,7 @@ def write_sacc(path: Path, points: Points, *, hdf5: bool) -> None:
         if np.isfinite(points.edges[row]).all():
             tags["window"] = sacc.TopHatWindow(*(factor * points.edges[row]).tolist())
         pair = [names[index] for index in points.pairs[row]]
-        # The type's name puts the shear first, and firecrown expects that order.
+        # The type's name puts the shear first.
         pair = pair[::-1] if len(set(statistic.is_lens)) == 2 else pair
         content.add_data_point(statistic.sacc_type, pair, float(points.values[row]), **tags)
     if points.covariance is not None:

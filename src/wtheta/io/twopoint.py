@@ -21,6 +21,8 @@ from wtheta.survey import Tracer
 from wtheta.survey.angles import DEG_PER_UNIT
 
 _RECORD = "WTHETA_RECORD"
+# Of the peak of an n(z).
+_EMPTY = 0.05
 _KERNELS = {True: "nz_lens", False: "nz_source"}
 _KINDS = {
     statistic.quantities[::step]: (kind, step)
@@ -175,10 +177,11 @@ def _tracer(hdus: Any, kernel: str, number: int, path: Path) -> Tracer:
     if f"BIN{number}" not in map(str.upper, table.names):
         raise InputError(f"{path}: rows use bin {number} of {kernel}, which has no such column.")
     z, density = np.array(table["Z_MID"]), np.array(table[f"BIN{number}"])
-    # The end cells reach beyond their centres, which matters if they are not empty.
-    if density[0] and (start := max(table["Z_LOW"][0], 0)) < z[0]:
+    # The end cells reach beyond their centres, which matters if they hold many galaxies.
+    is_full = density > _EMPTY * density.max()
+    if is_full[0] and (start := max(table["Z_LOW"][0], 0)) < z[0]:
         z, density = np.r_[start, z], np.r_[density[0], density]
-    if density[-1] and (end := table["Z_HIGH"][-1]) > z[-1]:
+    if is_full[-1] and (end := table["Z_HIGH"][-1]) > z[-1]:
         z, density = np.r_[z, end], np.r_[density, density[-1]]
     return sampled_tracer(name, z, density, str(path))
 
