@@ -1,6 +1,5 @@
 """Finding and reading mocks that users bring: a folder of catalogs, or of measured vectors."""
 
-import glob
 import hashlib
 import re
 from collections import defaultdict
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
-from wtheta.io.source import Source, parse_source, reading
+from wtheta.io.source import Source, matching_files, natural_key, parse_source, reading
 from wtheta.io.vectors_load import load_data_vector
 from wtheta.survey import DataVector
 from wtheta.survey.matching import match_rows
@@ -26,10 +25,8 @@ def find_mocks(place: str) -> list[list[Source]]:
     apply to every file.
     """
     given = parse_source(place)
-    pattern = (
-        str(Path(glob.escape(str(given.path))) / "*") if given.path.is_dir() else str(given.path)
-    )
-    paths = [path for name in glob.glob(pattern) if (path := Path(name)).is_file()]  # noqa: PTH207
+    pattern = given.path / "*" if given.path.is_dir() else given.path
+    paths = [pattern] if pattern.is_file() else matching_files(pattern)
     if not paths:
         raise InputError(f"There are no files in {given.path}. Give a folder, or a quoted pattern.")
     groups: dict[str, dict[int, Path]] = defaultdict(dict)
@@ -40,9 +37,7 @@ def find_mocks(place: str) -> list[list[Source]]:
             start, stop = matches[-1].span(1)
             key, number = path.name[:start] + path.name[stop:], int(matches[-1][1])
         groups[str(path.parent / key)][number] = path
-    keys = sorted(
-        groups, key=lambda key: [p.zfill(20) if p.isdigit() else p for p in re.split(r"(\d+)", key)]
-    )
+    keys = sorted(groups, key=natural_key)
     for key in keys:
         if sorted(groups[key]) != sorted(groups[keys[0]]):
             first, odd = (min(groups[each].values()) for each in (keys[0], key))

@@ -65,11 +65,11 @@ def run_demo(out: str | Path, *, seed: int = 0) -> DemoResult:
     """Write a survey's files and configuration to ``out/survey``, and run it into `out`."""
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give 0 or more.")
-    RunFolder(Path(out), OUTPUTS, [])
+    RunFolder(Path(out), OUTPUTS)  # Refuses a folder that the run would.
     names = [
         f"{stem}.fits" for stem in ("mask", *_SLOPES, *(f"galaxies{i}" for i in range(len(_BINS))))
     ]
-    survey = RunFolder(Path(out) / SURVEY, [CONFIG, "nz.txt", *names], [])
+    survey = RunFolder(Path(out) / SURVEY, [CONFIG, "nz.txt", *names])
     with survey.drafts() as drafts, progress.task("Simulating a survey"):
         _simulate(drafts, seed)
         survey.publish(drafts, {"seed": seed, "cosmology": asdict(PLANCK), "slopes": _SLOPES})

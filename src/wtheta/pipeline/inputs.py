@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 from wtheta.errors import InputError
 from wtheta.io.binning import row_rules
 from wtheta.io.catalogs import read_catalog, read_catalogs
+from wtheta.io.checksums import file_checksum
 from wtheta.io.fileset import source_files
-from wtheta.io.folder import file_checksum
 from wtheta.io.maps import read_counts, read_map, read_mask
-from wtheta.io.source import parse_source, reading
+from wtheta.io.mockfolder import MANIFEST, MEAN
+from wtheta.io.source import parse_source
 from wtheta.io.vectors_load import with_nz
 from wtheta.mocks import synthetic
 from wtheta.mocks.survey import empty_vector
@@ -36,12 +36,15 @@ Galaxies = Catalog | CountMap
 
 
 def input_files(config: Config) -> list[Path]:
-    """Every file that a run reads."""
-    survey, weights = config.survey, config.weights
-    named = [survey.mask, survey.randoms, survey.nz, config.covariance.file]
+    """Every file that a run reads. A folder of mocks counts by its settings and its summary."""
+    survey, weights, covariance = config.survey, config.weights, config.covariance
+    named = [survey.mask, survey.randoms, survey.nz, covariance.file]
     named += [tracer.catalog or tracer.counts for tracer in config.tracers]
     named += weights.maps + weights.log_maps if weights else []
-    return list(dict.fromkeys(file for each in named if each for file in source_files(each)))
+    files = [file for each in named if each for file in source_files(each)]
+    for folder in filter(None, (covariance.folder, covariance.proxy)):
+        files += [file for name in (MANIFEST, MEAN) if (file := Path(folder, name)).is_file()]
+    return list(dict.fromkeys(files))
 
 
 def fingerprint(source: str | None) -> object:
@@ -49,18 +52,7 @@ def fingerprint(source: str | None) -> object:
     if source is None:
         return None
     parsed = parse_source(source)
-    return [[input_checksum(file) for file in source_files(parsed)], parsed.column, parsed.options]
-
-
-def input_checksum(path: Path) -> str:
-    with reading(path):
-        status = path.stat()
-        return _checksum(path.resolve(), status.st_size, status.st_ctime_ns)
-
-
-@lru_cache(4096)
-def _checksum(path: Path, *_status: int) -> str:
-    return file_checksum(path)
+    return [list(map(file_checksum, source_files(parsed))), parsed.column, parsed.options]
 
 
 def read_galaxies(config: Config) -> Sequence[Galaxies]:

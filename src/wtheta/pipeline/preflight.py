@@ -10,20 +10,18 @@ import numpy as np
 from wtheta import progress
 from wtheta.arrays import Floats
 from wtheta.bao import check_fit
-from wtheta.io.source import reading
 from wtheta.mocks import MockSurvey
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.covariance import with_given_covariance
 from wtheta.pipeline.inputs import (
     Galaxies,
     fingerprint,
-    input_files,
     read_coverage,
     read_galaxies,
     read_layout,
     with_stacked_nz,
 )
-from wtheta.pipeline.simulation import read_recipe
+from wtheta.pipeline.simulation import Recipe, read_recipe
 from wtheta.sphere.pixels import pixel_width_deg
 from wtheta.survey import Catalog, CountMap, CovarianceTerm, DataVector, Footprint
 
@@ -35,17 +33,19 @@ class Inputs:
 
     def __init__(self, config: Config) -> None:
         self.config, self.is_simulated = config, not config.tracers[0].has_data
-        for path in input_files(config):
-            with reading(path):
-                path.stat()
         if self.is_simulated:
             logger.warning(
                 "The tracers name no catalog, so the galaxies are SIMULATED: they are mock 0."
             )
 
     @cached_property
+    def recipe(self) -> Recipe:
+        """Of a simulated survey."""
+        return read_recipe(self.config, contaminated=bool(self.config.mocks.slopes))
+
+    @cached_property
     def _mocks(self) -> MockSurvey:
-        return read_recipe(self.config, contaminated=bool(self.config.mocks.slopes)).build()
+        return self.recipe.build()
 
     @cached_property
     def galaxies(self) -> Sequence[Galaxies]:
@@ -54,7 +54,7 @@ class Inputs:
 
     @cached_property
     def coverage(self) -> Footprint | Catalog:
-        return self._mocks.footprint if self.is_simulated else read_coverage(self.config)
+        return self.recipe.footprint if self.is_simulated else read_coverage(self.config)
 
     @property
     def resolved_power(self) -> Floats | None:
@@ -64,10 +64,10 @@ class Inputs:
     def galaxies_and_mask(self) -> object:
         """All that they depend on: the files' contents and the settings."""
         config, survey = self.config, self.config.survey
-        if self.is_simulated:
-            return read_recipe(config, contaminated=bool(config.mocks.slopes)).settings()
         return [
-            [[fingerprint(each.catalog or each.counts), each.weight] for each in config.tracers],
+            self.recipe.settings()
+            if self.is_simulated
+            else [[fingerprint(t.catalog or t.counts), t.weight] for t in config.tracers],
             fingerprint(survey.mask or survey.randoms),
             survey.model_dump(include={"box", "randoms_weight", "min_overlap"}),
         ]

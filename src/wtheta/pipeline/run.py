@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 from wtheta import progress
@@ -15,7 +14,7 @@ from wtheta.pipeline.config import Config, as_config
 from wtheta.pipeline.covariance import with_covariance
 from wtheta.pipeline.executors import Workers
 from wtheta.pipeline.folder import RunFolder
-from wtheta.pipeline.inputs import input_checksum, input_files
+from wtheta.pipeline.inputs import input_files
 from wtheta.pipeline.preflight import Inputs
 from wtheta.pipeline.results import RESULT_OUTPUTS, RunResult, write_results
 from wtheta.pipeline.stages import (
@@ -30,7 +29,6 @@ from wtheta.survey import DataVector
 from wtheta.survey.angles import parse_angle_deg
 
 OUTPUTS = (*STAGE_OUTPUTS, *RESULT_OUTPUTS)
-_LIBRARIES = ("wtheta", "numpy", "scipy", "numba", "ducc0", "camb", "astropy")
 
 
 def run_analysis(
@@ -42,25 +40,18 @@ def run_analysis(
     `workers` make the mocks that calibrate the weights, if any are asked for.
     """
     config = as_config(config)
-    folder = RunFolder(Path(out), OUTPUTS, input_files(config))
-    with folder.drafts() as drafts:
+    folder = RunFolder(Path(out), OUTPUTS, lambda: input_files(config))
+    with folder.running() as drafts:
         inputs = Inputs(config)
         inputs.check()
-        provenance = _provenance(config)
+        settings = config.model_dump(mode="json")
+        provenance = {"versions": folder.versions, "settings": settings, "inputs": folder.inputs}
         steps = Stages(inputs, folder, workers)
         result = replace(_analyse(inputs, steps), reused=folder.reused)
         with progress.task("Writing the results"):
             write_results(drafts, result, steps, provenance)
         folder.finish(drafts, provenance | result.summary())
     return result
-
-
-def _provenance(config: Config) -> dict[str, object]:
-    return {
-        "versions": {name: version(name) for name in _LIBRARIES},
-        "settings": config.model_dump(mode="json"),
-        "inputs": {str(file): input_checksum(file) for file in input_files(config)},
-    }
 
 
 def _analyse(inputs: Inputs, steps: Stages) -> RunResult:

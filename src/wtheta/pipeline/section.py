@@ -14,9 +14,9 @@ def _from_folder(text: str, info: ValidationInfo) -> str:
 
 
 def checked_by(parse: Any) -> AfterValidator:
-    def check(text: str) -> str:
-        parse(text)
-        return text
+    def check(value: Any) -> Any:
+        parse(value)
+        return value
 
     return AfterValidator(check)
 
