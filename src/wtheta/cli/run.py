@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> Outcome:
 
 
 def summarise_run(result: "RunResult", folder: Path) -> str:
-    from wtheta.pipeline.results import FIGURE
+    from wtheta.pipeline.results import REPORT
     from wtheta.report.bao_text import fit_text
     from wtheta.report.text import text_table
     from wtheta.report.weights_tables import COMPARISON_COLUMNS, SAMPLE_COLUMNS, sample_rows
@@ -44,4 +44,4 @@ def summarise_run(result: "RunResult", folder: Path) -> str:
         parts.append("Your weights against these:\n" + text_table(rows, COMPARISON_COLUMNS))
     if result.bao:
         parts.append(fit_text(result.bao))
-    return "\n\n".join([*parts, f"The results are in {folder}. Start with {folder / FIGURE}."])
+    return "\n\n".join([*parts, f"The results are in {folder}. Start with {folder / REPORT}."])

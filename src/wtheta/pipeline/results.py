@@ -1,20 +1,30 @@
 """What a run gives, and the files of it that are written anew each time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wtheta.bao import BaoFit, Robustness
 from wtheta.debias import Comparison, Correction
 from wtheta.io.exchange import save_data_vector
+from wtheta.io.formats import open_table
+from wtheta.io.healpix import read_healpix
+from wtheta.io.maps import read_mask
+from wtheta.io.source import Source
+from wtheta.io.weights import WEIGHTS
 from wtheta.pipeline.bao_outputs import BAO_OUTPUTS, write_bao_outputs
 from wtheta.pipeline.config import Config
-from wtheta.pipeline.stages import Stages
-from wtheta.survey import DataVector
+from wtheta.pipeline.inputs import read_coverage
+from wtheta.pipeline.stages import DENSITY, MASK, Stages, bin_folder
+from wtheta.survey import DataVector, SkyMap
 
-VECTOR, SACC, FIGURE = "wtheta.json", "wtheta.sacc", "summary.png"
-RESULT_OUTPUTS = (VECTOR, SACC, FIGURE, *BAO_OUTPUTS)
+if TYPE_CHECKING:
+    from wtheta.report.content import ReportContent
+
+VECTOR, SACC = "wtheta.json", "wtheta.sacc"
+REPORT, FIGURES = "report.html", "report-figures"
+RESULT_OUTPUTS = (VECTOR, SACC, REPORT, FIGURES, *BAO_OUTPUTS)
 _DIAGNOSTICS = ("trends", "files", "format", "format_version", "wtheta_version")
 
 
@@ -57,13 +67,44 @@ def _brief(model: Mapping[str, Any]) -> dict[str, object]:
 def write_results(
     folder: Path, result: RunResult, stages: Stages, provenance: Mapping[str, object]
 ) -> None:
-    from wtheta.report.summary import summary_figure
+    from wtheta.report.page import standard_style, write_report
 
     extra = {**provenance, "blind": bool(result.bao and result.bao.blind)}
     save_data_vector(folder / VECTOR, result.vector, extra=extra)
     if all(tracer.nz for tracer in result.vector.tracers):
         save_data_vector(folder / SACC, result.vector, extra=extra)
-    if result.bao:
-        write_bao_outputs(folder, result.bao, result.robustness)
-    figure = summary_figure(result.vector, result.measured.get("raw"), result.bao)
-    figure.savefig(folder / FIGURE, dpi=150)
+    content = _report_content(result, stages, provenance)
+    with standard_style():
+        saved = write_bao_outputs(folder, result.bao, result.robustness) if result.bao else {}
+        write_report(folder / REPORT, folder / FIGURES, content, saved)
+
+
+def _report_content(
+    result: RunResult, stages: Stages, provenance: Mapping[str, object]
+) -> "ReportContent":
+    from wtheta.report.content import ReportContent
+
+    names = list(enumerate(tracer.name for tracer in result.vector.tracers))
+    density = {name: _own_map(stages.measurement / DENSITY / f"bin{i}.fits") for i, name in names}
+    kept, weight_maps = None, {}
+    if result.weights:
+        kept = read_mask(stages.weights / MASK)
+        weight_maps = {name: _own_map(bin_folder(stages.weights, i) / WEIGHTS) for i, name in names}
+    coverage = read_coverage(result.config)
+    if not coverage.frame:  # The galaxies may have revealed it.
+        coverage = replace(coverage, frame=next(iter(density.values())).frame)
+    shared = ("vector", "measured", "weights", "comparisons", "bao", "robustness")
+    return ReportContent(
+        **{key: getattr(result, key) for key in shared},
+        coverage=coverage,
+        kept=kept,
+        density_maps=density,
+        weight_maps=weight_maps,
+        provenance=provenance,
+    )
+
+
+def _own_map(path: Path) -> SkyMap:
+    """Without the checks of a user's map, which are slow and refuse a full sky of no frame."""
+    with open_table(path) as table:
+        return SkyMap(*read_healpix(table, Source(path), is_mask=False)[0])

@@ -1,5 +1,7 @@
 """Tables 1 and 2 of Wagoner et al., and each map's part in a fit, from stored models."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +10,8 @@ import numpy as np
 from wtheta.survey import DataVector
 
 Model = Mapping[str, Any]
+
+_SUFFIXES = re.compile(r"(\.(fits?|fz|gz|hsp?|npy))+(?=$|[:)])", re.IGNORECASE)
 
 SAMPLE_COLUMNS = {
     "tracer": ("redshift bin", ""),
@@ -36,7 +40,7 @@ TREND_COLUMNS = {
 }
 COMPARISON_COLUMNS = {
     "tracer": ("redshift bin", ""),
-    "chi2_stat_sys": ("chi2, stat + sys", ".3g"),
+    "chi2_stat_sys": ("chi2, stat + sys", ",.1f"),
     "modes": ("modes", "d"),
     "chi2_total": ("chi2, total", ".3g"),
     "points": ("angular bins", "d"),
@@ -54,13 +58,28 @@ def sample_rows(vector: DataVector, models: Sequence[Model]) -> list[dict[str, o
     ]
 
 
-def map_rows(model: Model) -> list[dict[str, object]]:
+def short_names(model: Model) -> list[str]:
+    """The maps' names, without their files' common folder, nor suffixes that tell none apart."""
+    paths = [name.lstrip("(").removeprefix("ln(") for name in model["maps"] if os.sep in name]
+    start = os.path.commonprefix(paths)  # noqa: RUF071 (cut back to a whole folder below)
+    folder = start[: start.rfind(os.sep) + 1]
+    names = [name.replace(folder, "") if len(folder) > 1 else name for name in model["maps"]]
+    stems = [_SUFFIXES.sub("", name) for name in names]
+    return stems if len(set(stems)) == len(stems) else names
+
+
+def map_trends(model: Model) -> list[Model | None]:
+    """Each map's density trend. A map that was left out has none."""
+    trends = iter(model.get("trends", ()))
+    return [None if reason else next(trends, None) for reason in model["left_out"]]
+
+
+def map_rows(model: Model) -> list[dict[str, Any]]:
     """Each map's slope, and its density trend's chi2 if the model has the trends."""
     slopes = np.array(model["slope"], float)
     errors = np.sqrt(np.diag(np.array(model["slope_covariance"], float)))
-    trends, rows = iter(model.get("trends", ())), []
-    for index, (name, reason) in enumerate(zip(model["maps"], model["left_out"], strict=True)):
-        trend = None if reason else next(trends, None)
+    rows, every = [], zip(model["maps"], model["left_out"], map_trends(model), strict=True)
+    for index, (name, reason, trend) in enumerate(every):
         rows.append(
             {
                 "map": name,

@@ -1,0 +1,11 @@
+from .bao import feature_figure as feature_figure
+from .bao import profile_figure as profile_figure
+from .bao import robustness_figure as robustness_figure
+from .correlation import budget_figure as budget_figure
+from .correlation import correlation_figure as correlation_figure
+from .sky import density_figure as density_figure
+from .sky import footprint_figure as footprint_figure
+from .sky import weights_figure as weights_figure
+from .weights import redshift_figure as redshift_figure
+from .weights import slopes_figure as slopes_figure
+from .weights import trends_figure as trends_figure
