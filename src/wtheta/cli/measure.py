@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from wtheta.cli.outcome import Outcome
 from wtheta.errors import InputError
+from wtheta.limits import check_patch_count, check_vector_size
 
 if TYPE_CHECKING:
+    from wtheta.io.source import Source
     from wtheta.measure import Measurement
     from wtheta.survey import AngularBins, Catalog, DataVector, Footprint
 
@@ -64,6 +66,11 @@ def run(arguments: argparse.Namespace) -> Outcome:
 
     _check_combination(arguments)
     bins = AngularBins.parse(arguments.bins)
+    check_vector_size(
+        len(arguments.counts or _sources(arguments)), len(bins), cross=arguments.cross
+    )
+    if arguments.jackknife is not None:
+        check_patch_count(arguments.jackknife)
     columns = list(dict.fromkeys(arguments.weight or [_UNWEIGHTED]))
     paths = _output_paths(arguments.out, len(columns))
     for path in paths:
@@ -115,6 +122,14 @@ def _output_paths(out: Path | None, count: int) -> list[Path]:
     return [out] if count == 1 else [out.with_stem(f"{out.stem}-{i}") for i in range(count)]
 
 
+def _sources(arguments: argparse.Namespace) -> list[Source]:
+    """One for each redshift bin."""
+    from wtheta.io.binning import split_bins
+    from wtheta.io.source import parse_source
+
+    return [each for source in arguments.catalogs for each in split_bins(parse_source(source))]
+
+
 def _column(name: str) -> str | None:
     return None if name.lower() == _UNWEIGHTED else name
 
@@ -162,14 +177,11 @@ def _exact(
 def _harmonic(
     arguments: argparse.Namespace, coverage: Footprint | Catalog, bins: AngularBins, column: str
 ) -> DataVector:
-    from wtheta.io.binning import split_bins
     from wtheta.io.catalogs import iter_catalog
-    from wtheta.io.source import parse_source
     from wtheta.measure import measure_harmonic
 
-    sources = [each for source in arguments.catalogs for each in split_bins(parse_source(source))]
     return measure_harmonic(
-        [iter_catalog(source, weight=_column(column)) for source in sources],
+        [iter_catalog(source, weight=_column(column)) for source in _sources(arguments)],
         coverage,
         bins,
         arguments.lmax,

@@ -7,6 +7,7 @@ from typing import Any
 
 from wtheta.cli.outcome import Outcome
 from wtheta.errors import InputError
+from wtheta.limits import check_fit_nside, check_map_count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,6 +72,9 @@ def run(arguments: argparse.Namespace) -> Outcome:
         return _apply(arguments)
     if not arguments.maps:
         raise InputError("There is no property map to fit. Give at least one --map.")
+    check_map_count(len(arguments.maps), arguments.second_order)
+    if arguments.nside is not None:
+        check_fit_nside(arguments.nside)
     if arguments.out:
         sources = [arguments.counts or arguments.catalog, arguments.mask]
         weights_folder(arguments.out, sources + [source for source, _ in arguments.maps])

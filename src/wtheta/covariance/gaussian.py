@@ -47,6 +47,18 @@ def gaussian_covariance(
         raise InputError(f"The Gaussian covariance has no form {form!r}. Use auto, mask or fsky.")
     sky_share(vector), shot_noise(vector)  # Refuse before the spectra are computed.
     is_masked = form == "mask" or (form == "auto" and vector.geometry is not None)
+    lmax = highest_multipole(vector, is_masked=is_masked, lmax=lmax)
+    spectra = angular_spectra(cosmology, vector.tracers, lmax, nonlinear=nonlinear, damping=damping)
+    if vector.resolved_power is not None:
+        ell, share = vector.resolved_power
+        spectra = spectra * np.interp(np.arange(lmax + 1), ell, share, right=0)
+    if is_masked:
+        return CovarianceTerm(masked_matrix(vector, spectra), name="The Gaussian covariance")
+    return CovarianceTerm(gaussian_matrix(vector, spectra), name="The f_sky Gaussian covariance")
+
+
+def highest_multipole(vector: DataVector, *, is_masked: bool, lmax: int | None = None) -> int:
+    """Where the sums converge, unless `lmax` is given. Refused if the tables would be too large."""
     bins = distinct_bins_rad(vector)
     lmax = lmax or max(_MIN_LMAX, int(_L_WIDTH / np.diff(bins).min()))
     lmax = lmax if vector.window is None else vector.window.size - 1
@@ -57,13 +69,7 @@ def gaussian_covariance(
             f"deg needs {lmax:,} multipoles, too many for these {len(vector)} points. "
             "Use wider bins, or leave out the narrowest."
         )
-    spectra = angular_spectra(cosmology, vector.tracers, lmax, nonlinear=nonlinear, damping=damping)
-    if vector.resolved_power is not None:
-        ell, share = vector.resolved_power
-        spectra = spectra * np.interp(np.arange(lmax + 1), ell, share, right=0)
-    if is_masked:
-        return CovarianceTerm(masked_matrix(vector, spectra), name="The Gaussian covariance")
-    return CovarianceTerm(gaussian_matrix(vector, spectra), name="The f_sky Gaussian covariance")
+    return lmax
 
 
 def gaussian_matrix(vector: DataVector, spectra: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
+from wtheta.limits import check_vector_size
 from wtheta.measure.coverage import Coverage
 from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr, tracer_pairs
 from wtheta.measure.pairs import WEIGHTS_PER_PASS, PairCounts, count_forests, pair_seconds
@@ -122,6 +123,7 @@ def _estimate(
 ) -> list[Measurement]:
     if cross_patch not in ("match", "remove"):
         raise InputError(f"cross_patch is {cross_patch!r}. Give 'match' or 'remove'.")
+    check_vector_size(len(samples), len(bins), cross=cross)
     edges = bins.edges_rad
     patches = Patches.whole()
     if literal and coverage.is_mask:

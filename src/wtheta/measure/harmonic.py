@@ -12,6 +12,7 @@ import numpy as np
 from wtheta import progress
 from wtheta.arrays import Complexes, Floats
 from wtheta.errors import InputError
+from wtheta.limits import check_vector_size
 from wtheta.measure.coverage import Coverage
 from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr, tracer_pairs
 from wtheta.measure.samples import coverage_of
@@ -61,6 +62,7 @@ def measure_harmonic(
         )
     if not galaxies:
         raise InputError("Give one or more catalogs.")
+    check_vector_size(len(galaxies), len(bins), cross=cross)
     coverage = coverage_of(mask)
     fields = [
         _transform([each] if isinstance(each, Catalog) else each, coverage, lmax, min_overlap)

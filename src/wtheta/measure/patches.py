@@ -7,11 +7,11 @@ import numpy as np
 
 from wtheta.arrays import Floats, Ints
 from wtheta.errors import InputError
+from wtheta.limits import check_patch_count
 from wtheta.measure.coverage import Coverage
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, Footprint
 
-MAX_PATCHES = 2000
 # With this many pixels to a patch, areas agree to about 1%.
 _PIXELS_PER_PATCH = 200
 
@@ -38,8 +38,7 @@ class Patches:
         """Divide a mask, or the area that randoms cover, into `count` patches."""
         coverage = source if isinstance(source, Coverage) else Coverage(source)
         source = coverage.source
-        if not 2 <= count <= MAX_PATCHES:
-            raise InputError(f"A jackknife takes 2 to {MAX_PATCHES} patches, not {count}.")
+        check_patch_count(count)
         if count > len(source):
             raise InputError(
                 f"{source.name} has {len(source)} {'pixels' if coverage.is_mask else 'points'}, "

@@ -76,7 +76,7 @@ class MockSurvey:
         if not sizes <= {1, len(footprint)}:
             raise InputError("The contamination needs one value for each pixel of the footprint.")
         if nside is None:
-            nside = int(np.clip(nside_at_least(6.5 / max(bins.edges_rad[0], 1e-9)), *_USUAL_NSIDES))
+            nside = usual_nside(bins)
         with single_threaded():
             theory = with_mask(empty_vector(tracers, bins, cross), footprint)
             lmax = LognormalFields.target_lmax(nside)
@@ -167,6 +167,11 @@ class MockSurvey:
         ]
         rng = stream(self.seed, Purpose.PAIR_NOISE, realisation)
         return self._pixel_route.measure(np.array(counts), rng)
+
+
+def usual_nside(bins: AngularBins) -> int:
+    """The density field's default resolution."""
+    return int(np.clip(nside_at_least(6.5 / max(bins.edges_rad[0], 1e-9)), *_USUAL_NSIDES))
 
 
 def empty_vector(tracers: Sequence[Tracer], bins: AngularBins, cross: bool) -> DataVector:

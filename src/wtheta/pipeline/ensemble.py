@@ -16,6 +16,7 @@ from wtheta.io.mockfolder import CATALOGS, THEORY, MockFolder
 from wtheta.io.source import Source
 from wtheta.io.usermocks import find_mocks, identify, read_mock_vector
 from wtheta.io.vectors import write_data_vector
+from wtheta.limits import MAX_MOCKS
 from wtheta.measure import measure
 from wtheta.measure.samples import coverage_of
 from wtheta.mocks import MockSurvey
@@ -27,8 +28,6 @@ from wtheta.survey import AngularBins, Catalog, DataVector, Footprint
 from wtheta.threads import thread_count
 
 logger = logging.getLogger(__name__)
-
-MAX_MOCKS = 10**6
 
 
 @dataclass(frozen=True, eq=False)

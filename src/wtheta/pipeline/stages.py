@@ -87,7 +87,7 @@ class Stages:
             self._inputs.galaxies_and_mask,
             config.measure.model_dump(),
             [each.compare_weight for each in config.tracers],
-            config.weights and self._weights_key,
+            config.weights and self.weights and self._folder.checksums("weights", ".fits"),
         ]
         return self._folder.stage("measurement", depends_on, self._measure)
 

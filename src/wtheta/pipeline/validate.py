@@ -8,8 +8,9 @@ from wtheta.errors import InputError
 from wtheta.io.folder import OutputFolder
 from wtheta.io.mockfolder import THEORY, read_mocks
 from wtheta.io.vectors import read_data_vector
+from wtheta.limits import MAX_MOCKS
 from wtheta.pipeline.config import Config, as_config
-from wtheta.pipeline.ensemble import MAX_MOCKS, run_mocks
+from wtheta.pipeline.ensemble import run_mocks
 from wtheta.pipeline.executors import Workers
 from wtheta.pipeline.inputs import input_files
 from wtheta.pipeline.validate_bao import BaoValidation, validate_bao

@@ -1,11 +1,12 @@
 """The [weights] section of a configuration."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from wtheta.errors import InputError
-from wtheta.pipeline.section import Section, Source
+from wtheta.limits import MAX_MOCKS, check_fit_nside, check_map_count
+from wtheta.pipeline.section import Section, Source, checked_by
 from wtheta.survey.missing import MAX_MISSING
 from wtheta.weights import FitOptions, Method
 from wtheta.weights.transforms import SecondOrder
@@ -15,15 +16,15 @@ class Weights(Section):
     place = "in [weights]"
     maps: list[Source] = Field(default_factory=list)
     log_maps: list[Source] = Field(default_factory=list)
-    simulated_maps: int = Field(0, ge=0, le=100)
+    simulated_maps: int = Field(0, ge=0)
     method: Method = "auto"
-    nside: int | None = None
+    nside: Annotated[int, checked_by(check_fit_nside)] | None = None
     cut: float = Field(0.2, gt=0, lt=1)
     max_missing: float = Field(MAX_MISSING, ge=0, lt=1)
     ridge: bool = False
     second_order: SecondOrder = "none"
     subtract: bool | list[Source] = False
-    mocks: int = Field(0, ge=0, le=10**5)
+    mocks: int = Field(0, ge=0, le=MAX_MOCKS)
 
     @property
     def n_maps(self) -> int:
@@ -41,6 +42,7 @@ class Weights(Section):
     def _consistent(self) -> Self:
         if not self.n_maps:
             raise InputError("There are no maps. List some, or remove the section.")
+        check_map_count(self.n_maps, self.second_order)
         if self.mocks == 1:
             raise InputError("Give 2 or more mocks, or 0 for the closed form.")
         for source in self.subtract if isinstance(self.subtract, list) else ():

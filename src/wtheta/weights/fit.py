@@ -8,6 +8,7 @@ import numpy as np
 
 from wtheta import progress
 from wtheta.errors import InputError
+from wtheta.limits import MAX_FIT_NSIDE
 from wtheta.sphere.pixels import pixel_area_sr
 from wtheta.survey import Catalog, CountMap, Footprint, SkyMap
 from wtheta.survey.missing import MAX_MISSING
@@ -15,7 +16,7 @@ from wtheta.weights.density import align, overdensity, sample_on
 from wtheta.weights.estimators import choose_fit
 from wtheta.weights.options import FitOptions
 from wtheta.weights.posterior import by_chain, closed_form, with_ridge
-from wtheta.weights.prepared import MAX_FIT_NSIDE, PreparedMaps, degrade
+from wtheta.weights.prepared import PreparedMaps, degrade
 from wtheta.weights.result import WeightsFit, on_shared_area
 from wtheta.weights.spectrum import fit_covariance
 from wtheta.weights.stack import stack_maps
@@ -64,7 +65,7 @@ def fit_samples(
         )
         aligned.append(galaxies)
         if nside is not None:
-            _check_resolution(galaxies, nside)
+            check_resolution(galaxies, nside)
     fits: list[WeightsFit] = []
     prepared: dict[int, PreparedMaps] = {}
     with progress.task("Fitting the weights", len(aligned)) as advance:
@@ -92,7 +93,7 @@ def fit_prepared(
 ) -> WeightsFit:
     """`fit_weights` on maps from `prepare_maps`, which many samples can share."""
     settings = FitOptions(**options)
-    _check_resolution(galaxies, prepared.coarse.nside)
+    check_resolution(galaxies, prepared.coarse.nside)
     galaxies, fine = align(
         galaxies, prepared.stack.footprint, min_overlap=min_overlap, max_missing=0
     )
@@ -148,7 +149,7 @@ def _fit(
     return WeightsFit(prepared, options, field, pixels, choice, posterior, chi2_null)
 
 
-def _check_resolution(galaxies: Catalog | CountMap, nside: int) -> None:
+def check_resolution(galaxies: Catalog | CountMap, nside: int) -> None:
     if isinstance(galaxies, CountMap) and nside > galaxies.nside:
         raise InputError(
             f"{galaxies.name} has nside {galaxies.nside}, so it cannot be fitted at nside {nside}. "

@@ -9,6 +9,7 @@ import numpy as np
 
 from wtheta.arrays import Bools, Floats, Ints
 from wtheta.errors import InputError
+from wtheta.limits import MAX_FIT_NSIDE
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Footprint, SkyMap
 from wtheta.survey.missing import MAX_MISSING, area_deg2
@@ -19,7 +20,6 @@ from wtheta.weights.stack import MapStack, stack_maps
 
 logger = logging.getLogger(__name__)
 
-MAX_FIT_NSIDE = 1024
 MAX_FIT_PIXELS = 4_000_000
 
 

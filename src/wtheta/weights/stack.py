@@ -7,6 +7,7 @@ import numpy as np
 
 from wtheta.arrays import Bools, Floats
 from wtheta.errors import InputError
+from wtheta.limits import check_map_count
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.frames import rotate
 from wtheta.survey import Footprint, SkyMap
@@ -14,7 +15,6 @@ from wtheta.survey.missing import area_deg2, check_loss
 from wtheta.survey.overlap import place_map
 from wtheta.weights.gaps import bridge_gaps, missing_values
 
-MAX_MAPS = 200
 MAX_VALUES = 2**31
 _PIXELS_AT_ONCE = 2**17
 _CROP_NSIDE = 32
@@ -137,8 +137,7 @@ def _layer(sky_map: SkyMap, values: Floats, missing: Bools, lost: float) -> Laye
 
 
 def check_stack_size(n_maps: int, n_pixels: int, name: str) -> None:
-    if n_maps > MAX_MAPS:
-        raise InputError(f"{name} is map {n_maps}. Give at most {MAX_MAPS} maps.")
+    check_map_count(n_maps)
     # A pixel's own bookkeeping takes the room of about eight maps.
     if (n_maps + 8) * n_pixels > MAX_VALUES:
         raise InputError(
