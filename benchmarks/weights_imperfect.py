@@ -21,6 +21,7 @@ from wtheta.pipeline.simulation import read_recipe
 from wtheta.sphere.pixels import parents
 from wtheta.survey import AngularBins, CountMap
 from wtheta.weights import choose_nside, fit_prepared, prepare_maps
+from wtheta.weights.density import coverage_mean
 
 NSIDE, BINS = 512, AngularBins.parse("log:20arcmin:250arcmin:11")
 CONFIG = read_config(Path(__file__).parents[1] / "examples/des-y1-redmagic.toml")
@@ -100,7 +101,10 @@ def run(study, mocks, index):
             )
             squared = np.average((fitted - true) ** 2, weights=survey.mask.fraction)
             is_ols = fit.choice.estimator == "ols"
-            found[name].append([squared, fit.slope[0], is_ols, *offset])
+            # The first slope that this fit would give with no clustering and no shot noise.
+            sums = fit.choice.fit.fields @ coverage_mean(survey.mask, true, nside).values
+            slope = prepared.to_slopes[0] @ fit.posterior.gain @ sums / survey.slope[0]
+            found[name].append([squared, slope, is_ols, *offset])
     report(study, index, {name: np.array(rows) for name, rows in found.items()}, truths)
 
 
@@ -112,8 +116,7 @@ def report(study, index, found, truths):
         worst, error = np.abs(offsets.mean(0)).argmax(), offsets.std(0, ddof=1) / len(rows) ** 0.5
         print(
             f"  {name:5}  map error / ols {np.sqrt(rows[:, 0].mean() / ols[:, 0].mean()):.3f}"
-            f"  first slope {rows[:, 1].mean():.4f} +- {rows[:, 1].std() / len(rows) ** 0.5:.4f}"
-            f" (less ols: +- {np.std(rows[:, 1] - ols[:, 1]) / len(rows) ** 0.5:.4f})"
+            f"  first slope kept {rows[:, 1].mean():.3f} +- {rows[:, 1].std() / len(rows) ** 0.5:.3f}"
             f"  chose ols {rows[:, 2].mean():.0%}"
             f"  worst de-biased offset {offsets.mean(0)[worst]:+.3f} +- {error[worst]:.3f}",
             f" at {60 * BINS.midpoints_deg[worst]:.0f} arcmin",

@@ -94,8 +94,8 @@ class Survey:
 def catalog_of(counts, rng):
     """Points at random within the pixels of a count map, in random order."""
     pixels = rng.permutation(np.repeat(counts.pixels, counts.values.astype(int)))
-    fine = pixels * 256 + rng.integers(256, size=pixels.size)
-    return Catalog(*healpy.pix2ang(counts.nside * 16, fine, nest=True, lonlat=True))
+    fine = pixels * 4**10 + rng.integers(4**10, size=pixels.size)
+    return Catalog(*healpy.pix2ang(counts.nside * 2**10, fine, nest=True, lonlat=True))
 
 
 def chi2_per_coefficient(slope, covariance, truth):

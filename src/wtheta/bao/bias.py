@@ -97,6 +97,12 @@ def with_gaussian_covariance(
 
 
 def _say_what_it_knows(vector: DataVector) -> None:
+    if unclustered := [tracer.name for tracer in vector.tracers if tracer.bias == MIN_BIAS]:
+        logger.warning(
+            "%s: no clustering is found where the bias is fitted, so the Gaussian covariance is "
+            "shot noise alone, and too small if there is any. Give the bias, or another range.",
+            ", ".join(unclustered),
+        )
     if vector.geometry is None:
         logger.warning(
             "Using the Gaussian covariance of the fitted biases. It knows the area but not the "

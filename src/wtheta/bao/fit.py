@@ -39,7 +39,7 @@ def fit_bao(vector: DataVector, cosmology: Cosmology, **options: Any) -> BaoFit:
 def check_fit(vector: DataVector, cosmology: Cosmology, **options: Any) -> None:
     """Refuse, before w is measured, the rows or the covariance that `fit_bao` would refuse."""
     selection = choose_rows(vector, cosmology, FitSettings(**options))
-    if vector.covariances:
+    if vector.survey_terms:
         invert_covariance(selection.vector.select(selection.inside))
 
 

@@ -51,7 +51,7 @@ class Fitter:
         selection = choose_rows(source, cosmology, settings)
         used = selection.used
         fitter = cls(source, cosmology, settings, selection, selection.vector.select(used))
-        if source.covariances:
+        if source.survey_terms:
             return fitter
         if like and np.isin(fitter.rows, like.rows).all():
             known = like.vector.select(np.searchsorted(like.rows, fitter.rows))

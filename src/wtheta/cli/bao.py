@@ -1,7 +1,6 @@
 """Fit the BAO scale to w(theta)."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -110,8 +109,8 @@ def _read_vector(arguments: Namespace) -> "DataVector":
         raise InputError("--cov and --gaussian-cov each set the covariance. Give one of them.")
     vector = read_data(arguments, covariance=arguments.cov, n_mocks=arguments.cov_mocks)
     if arguments.gaussian_cov:
-        return replace(vector, covariances={})
-    if arguments.mask and vector.covariances:
+        return vector.with_survey_terms({})
+    if arguments.mask and vector.survey_terms:
         raise InputError(
             "--mask serves the Gaussian covariance, and these data have another. Leave it out, "
             "or use --gaussian-cov."

@@ -100,8 +100,8 @@ def run(arguments: argparse.Namespace) -> Outcome:
 def _apply(arguments: argparse.Namespace) -> Outcome:
     from wtheta.io.weights import CATALOG, apply_weights
 
-    if arguments.counts or arguments.maps or not arguments.out:
-        raise InputError("--apply takes a catalog and --out, and no maps.")
+    if arguments.counts or arguments.maps or arguments.ridge or not arguments.out:
+        raise InputError("--apply takes a catalog and --out. The maps and the cut are the fit's.")
     weighted = apply_weights(
         arguments.apply,
         arguments.catalog,

@@ -52,8 +52,9 @@ def invert_covariance(vector: DataVector, *, remedy: str = _USE_GAUSSIAN) -> Pre
         raise InputError("The data have no covariance. Give one, or compute the Gaussian one.")
     name = " + ".join(term.name for term in terms)
     sampled = [(term.matrix, count) for term in terms if (count := term.wishart_samples)]
-    if len(sampled) == len(terms):
-        _check_samples(name, sum(count for _, count in sampled), size, remedy)
+    # The weights' terms would let a singular matrix be inverted, without making it right.
+    counts = [term.wishart_samples or np.inf for term in vector.survey_terms.values()]
+    _check_samples(name, sum(counts), size, remedy)
     whitener = whitener_of(covariance, name, remedy)
     turned = [(term.matrix, term.mode_samples) for term in terms if term.mode_samples]
     mode_samples = effective_samples(whitener, turned) if turned else None

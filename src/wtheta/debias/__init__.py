@@ -2,12 +2,10 @@
 
 from wtheta.debias.closed_form import closed_form_correction, posterior_draws
 from wtheta.debias.comparison import Comparison, compare_weights
-from wtheta.debias.correction import STAT, SYS, Correction
+from wtheta.debias.correction import Correction
 from wtheta.debias.ensemble import MockFits
 
 __all__ = [
-    "STAT",
-    "SYS",
     "Comparison",
     "Correction",
     "MockFits",

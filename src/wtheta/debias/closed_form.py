@@ -12,17 +12,19 @@ from wtheta.debias.correction import Correction
 from wtheta.debias.correlator import Correlator
 from wtheta.debias.overcorrection import over_correction
 from wtheta.debias.response import Response
-from wtheta.debias.subtraction import subtraction
+from wtheta.debias.subtraction import from_catalogs, from_counts
 from wtheta.errors import InputError
 from wtheta.measure.landy_szalay import tracer_pairs
-from wtheta.sphere.pixels import MAX_NSIDE, nside_at_least
+from wtheta.sphere.pixels import MAX_NSIDE, nside_at_least, pixel_area_sr
 from wtheta.survey import AngularBins, Catalog, CountMap, Footprint, Tracer
 from wtheta.theory import Cosmology, angular_spectra
 from wtheta.weights import WeightsFit
 from wtheta.weights.stack import MapStack
 
-# The weights' errors lie on the scales of the fit and above. Contamination reaches further.
-_ERRORS_NSIDE, _MOST_SUBTRACTION_NSIDE = 512, 2048
+# The weights' errors lie on the scales of the fit and above.
+_ERRORS_NSIDE = 512
+# Contamination reaches to any scale, so what is subtracted must resolve the narrowest bin.
+_CELLS_PER_STEP, _MOST_SUBTRACTION_NSIDE, _MOST_CELLS = 4, 2048, 3e7
 # The bias only sets the small share of redshift distortions in a spectrum's shape.
 _USUAL_BIAS = 1.6
 
@@ -53,14 +55,13 @@ class Debiaser:
         self.kept, self.mask, self._bins, self._cross = kept, mask, bins, cross
         finest = min(mask.nside, counts_nside)
         self.basis = MapBasis(stack, kept, bins, min(finest, max(_ERRORS_NSIDE, fit_nside)))
-        resolving = nside_at_least(3 / max(bins.edges_rad[0], 1e-9))
-        self._subtraction_nside = min(
-            finest, 2 * stack.finest_map_nside, max(resolving, 256), _MOST_SUBTRACTION_NSIDE
-        )
 
     @cached_property
     def _fine(self) -> Correlator:
-        nside = self._subtraction_nside
+        edges, area = self._bins.edges_rad, self.mask.area_sr
+        step = min(np.diff(edges).min(), edges[edges > 0].min())
+        roomy = np.sqrt(_MOST_CELLS * pixel_area_sr(1) / area) / 2
+        nside = nside_at_least(min(_CELLS_PER_STEP / step, roomy, _MOST_SUBTRACTION_NSIDE))
         return Correlator(self.mask.at_nside(nside), self._bins, 2 * nside)
 
     def correction(
@@ -104,7 +105,9 @@ class Debiaser:
         """For each bin's multiplicative and additive systematics on the stack's pixels."""
         added = [np.broadcast_to(u, m.shape)[self.kept] / (1 + m[self.kept]) for m, u in parts]
         pairs = tracer_pairs(len(weighted), self._cross)
-        return subtraction(self._fine, self.mask, weighted, added, pairs)
+        if counts := [each for each in weighted if isinstance(each, CountMap)]:
+            return from_counts(self._bins, self.mask, counts, added, pairs)
+        return from_catalogs(self._fine, self.mask, weighted, added, pairs)
 
 
 def closed_form_correction(
@@ -120,6 +123,9 @@ def closed_form_correction(
     `theory` is a cosmology and the tracers with their n(z). It gives the shape of the spectrum on
     the largest scales, which makes the correction there more exact.
     """
+    if not any(fit.dof for fit in fits):
+        rows = len(bins) * len(tracer_pairs(len(fits), cross))
+        return Correction(np.zeros(rows), np.zeros(rows), np.zeros((rows, rows)))
     return _debiaser(fits, weighted, bins, cross, theory).correction(fits, weighted)
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from wtheta.arrays import Floats
 from wtheta.survey import CovarianceTerm, DataVector
-
-STAT, SYS = "stat", "sys"
+from wtheta.survey.datavector import STAT, SYS
 
 
 @dataclass(frozen=True, eq=False)

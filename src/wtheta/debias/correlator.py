@@ -44,7 +44,10 @@ class Correlator:
 
     def overdensities(self, samples: Sequence[Catalog | CountMap], mask: Footprint) -> Floats:
         """Of the galaxies inside `mask`, which the cells are made from."""
-        fields = [overdensity(sample_on(each, mask), self.cells, each.name)[0] for each in samples]
+        finest = self.cells if self.cells.nside > mask.nside else mask
+        fields = [
+            overdensity(sample_on(each, finest), self.cells, each.name)[0] for each in samples
+        ]
         return np.array(fields)
 
     def between(self, left: Complexes, right: Complexes) -> Floats:

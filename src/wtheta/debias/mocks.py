@@ -115,7 +115,8 @@ def _weighted(catalogs: Sequence[Catalog], weights: Sequence[Floats | None]) -> 
 def _scores(fit: WeightsFit, true_slope: Floats) -> tuple[float, float, float, float]:
     """Eq. 14 and its degrees of freedom, the fitted map's mean squared error, and if it is OLS."""
     prepared = fit.prepared
-    error = fit.posterior.mean - prepared.from_slopes @ true_slope
-    chi2 = error @ np.linalg.solve(fit.posterior.covariance, error)
+    truth = prepared.from_slopes @ true_slope
+    # A ridge prior's errors hold over the prior, so one set of true slopes cannot test them.
+    chi2, error = fit.plain.chi2(truth), fit.posterior.mean - truth
     squared = np.average((error @ prepared.modes) ** 2, weights=prepared.coarse.fraction)
-    return float(chi2), fit.dof, squared, fit.choice.estimator == "ols"
+    return chi2, fit.dof, squared, fit.choice.estimator == "ols"

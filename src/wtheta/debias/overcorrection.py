@@ -77,6 +77,7 @@ def _cross(basis: MapBasis, *both: _Bin) -> Floats:
 def _removed(basis: MapBasis, own: _Bin, spectrum: Floats, diagonal: Floats | float) -> Floats:
     """The correlation function of S A C, where C has this spectrum and diagonal."""
     design, linear, grid = own.pixels.design, own.fit.choice.fit, basis.at_nside(own.fit.nside)
+    spectrum = np.pad(spectrum, (0, design.lmax + 1 - spectrum.size))
     fields = design.filtered(linear.alm, spectrum) + diagonal * linear.fields
     rows = design.footprint.pixels.searchsorted(grid.correlator.cells.pixels)
     return grid.correlator.paired(grid.alm, grid.correlator.harmonics(own.gain @ fields[:, rows]))

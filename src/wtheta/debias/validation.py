@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from wtheta.arrays import Floats, Ints
-from wtheta.debias.correction import STAT, SYS, Correction
+from wtheta.debias.correction import Correction
 from wtheta.debias.ensemble import MockFits
 from wtheta.survey import DataVector
+from wtheta.survey.datavector import STAT, SYS
 
 KINDS = ("clean", "contaminated")
 

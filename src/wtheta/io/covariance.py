@@ -1,6 +1,7 @@
 """Covariances in files: a text matrix, or the terms of one of wtheta's result files."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -20,13 +21,16 @@ from wtheta.survey.matching import match_rows
 
 TEXT_FORMAT, TEXT_FORMAT_VERSION = "wtheta-covariance", 1
 _LONGEST_HEADER = 1000
+# Areas or densities that differ by more than this factor belong to different samples.
+_SAME_SAMPLE = 1.2
+_UNNAMED = re.compile(r"bin \d+")
 _NOISE = ("n_samples", "fixed_modes", "mode_samples")
 
 
 def with_covariance_file(
     vector: DataVector, path: str | Path, n_mocks: int | None = None
 ) -> DataVector:
-    """The vector with a file's covariance in place of its own.
+    """The vector with a file's covariance in place of the survey's. Its weights' terms stay.
 
     A text matrix has the vector's rows in order, and `n_mocks` is the number of samples behind it.
     A file that wtheta wrote knows that number itself. A result file's rows are matched by key.
@@ -34,20 +38,41 @@ def with_covariance_file(
     terms: Mapping[str, CovarianceTerm]
     if is_result_file(path):
         stored = read_data_vector(path)
-        if not stored.covariances:
+        if not stored.survey_terms:
             raise InputError(f"{path} holds no covariance. Make one with wtheta covariance.")
-        terms = stored.select(rows_in(vector, stored, path)).covariances
+        stored = stored.select(rows_in(vector, stored, path))
+        check_same_sample(vector, stored, path)
+        terms = stored.survey_terms
     elif noise := _stated_noise(Path(path)):
         terms = {"file": replace(read_covariance(path), **noise)}
     else:
-        return replace(vector, covariances={"file": read_covariance(path, n_mocks)})
+        return vector.with_survey_terms({"file": read_covariance(path, n_mocks)})
     counts = [term.n_samples for term in terms.values() if term.n_samples]
     if n_mocks is not None and n_mocks not in counts:
         raise InputError(
             f"{path} says that it comes from {counts[0] if counts else 'no'} mocks, not {n_mocks}. "
             "Leave that number out (--cov-mocks)."
         )
-    return replace(vector, covariances=terms)
+    return vector.with_survey_terms(terms)
+
+
+def check_same_sample(vector: DataVector, stored: DataVector, path: str | Path) -> None:
+    """Refuse the covariance of another area or density. `stored` has the rows of `vector`."""
+    found = [("area in deg2", vector.area_deg2, stored.area_deg2)] + [
+        (
+            f"density per steradian of {vector.tracers[own].name}",
+            vector.tracers[own].density_per_sr,
+            stored.tracers[other].density_per_sr,
+        )
+        for own, other in dict(zip(vector.pairs.flat, stored.pairs.flat, strict=True)).items()
+    ]
+    for what, ours, theirs in found:
+        if ours and theirs and not 1 / _SAME_SAMPLE < ours / theirs < _SAME_SAMPLE:
+            raise InputError(
+                f"{path} is of another sample: the {what} is {theirs:.4g} there and {ours:.4g} in "
+                "the data. Give this sample's, or correct for the difference with wtheta "
+                "covariance --kind corrected --proxy."
+            )
 
 
 def rows_in(vector: DataVector, stored: DataVector, path: str | Path) -> Ints:
@@ -56,7 +81,8 @@ def rows_in(vector: DataVector, stored: DataVector, path: str | Path) -> Ints:
     Tracers are matched by name if `stored` has every name, and else by position.
     """
     wanted, offered = ([tracer.name for tracer in each.tracers] for each in (vector, stored))
-    if set(wanted) <= set(offered):
+    # A tracer that the user did not name is called by its place, which says nothing in a subset.
+    if set(wanted) <= set(offered) and not any(map(_UNNAMED.fullmatch, wanted)):
         tracers = [offered.index(name) for name in wanted]
     elif len(wanted) == len(offered):
         tracers = list(range(len(wanted)))

@@ -16,12 +16,12 @@ from wtheta.io.points import Points
 from wtheta.io.record import describe_vector, recorded_terms, restored_vector
 from wtheta.survey import DataVector, Tracer
 from wtheta.survey.cells import effective_width
+from wtheta.survey.datavector import WEIGHTS_TERMS
 from wtheta.survey.matching import match_rows
 
 logger = logging.getLogger(__name__)
 
 # C_stat and C_sys of Wagoner et al., section 5. The file already has the survey's own covariance.
-ADDED_TERMS = ("stat", "sys")
 
 # Of an n(z)'s width: how far two calibrations of one sample may differ in mean redshift.
 _MOST_SHIFT = 0.25
@@ -82,7 +82,7 @@ def update_file(
     points = exchange.read_points(source, theta_unit)
     old_format, format = _formats(source, out)
     exchange.check_writable(out, format)
-    if terms := [key for key in ADDED_TERMS if key in recorded_terms(points)]:
+    if terms := [key for key in WEIGHTS_TERMS if key in recorded_terms(points)]:
         raise InputError(
             f"{source} already has the weights' uncertainty ({' and '.join(terms)}) in its "
             "covariance, which would count twice. Update the original file."
@@ -136,10 +136,10 @@ def _updated(
         ) from error
     if not np.isfinite(new.w).all():
         raise InputError(f"The new w(theta) is NaN in a bin that {source} uses. Cut it there.")
-    terms = {key: new.covariances[key] for key in ADDED_TERMS if key in new.covariances}
+    terms = {key: new.covariances[key] for key in WEIGHTS_TERMS if key in new.covariances}
     if not terms:
         logger.warning("The new w(theta) has no C_stat or C_sys, so the covariance is unchanged.")
-    elif not before.covariances:
+    elif before.covariance is None:
         raise InputError(f"{source} has no covariance to add C_stat and C_sys to. Give it one.")
     after = replace(before, w=new.w, covariances={**before.covariances, **terms})
     pairs = zip(before.tracers, order, strict=True)

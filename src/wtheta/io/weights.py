@@ -1,8 +1,9 @@
 """The folder that holds a fit's weights."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,16 @@ from wtheta.io.maps import read_map, read_mask, write_map, write_mask
 from wtheta.io.source import SourceLike, reading
 from wtheta.survey import Catalog, CountMap
 from wtheta.survey.overlap import confirm_overlap, match_frames
+from wtheta.survey.region import Region
 from wtheta.weights import Trend, WeightMap, WeightsFit, density_trends
 from wtheta.weights.census import take_census
+
+logger = logging.getLogger(__name__)
 
 FORMAT, VERSION = "wtheta-weights", 1
 MODEL, WEIGHTS, SPARSE_WEIGHTS, MASK = "model.json", "weights.fits", "weights.hsp", "mask.fits"
 CATALOG, COUNTS = "catalog.fits", "counts.fits"
-_APPLIED = "applied.json"
+_APPLIED, _BOUNDARY = "applied.json", "boundary.npy"
 
 
 def describe_fit(fit: WeightsFit) -> dict[str, object]:
@@ -59,7 +63,7 @@ def weights_folder(folder: str | Path, inputs: Iterable[SourceLike] = ()) -> Out
     """The folder for a fit. Refused if writing would replace an input, or a file of the user's."""
     return OutputFolder(
         Path(folder),
-        (WEIGHTS, SPARSE_WEIGHTS, MASK, CATALOG, COUNTS),
+        (WEIGHTS, SPARSE_WEIGHTS, MASK, CATALOG, COUNTS, _BOUNDARY),
         [file for each in inputs for file in source_files(each)],
         manifest=MODEL,
         format_name=FORMAT,
@@ -90,6 +94,8 @@ def write_weights(
         for name in (WEIGHTS, SPARSE_WEIGHTS):
             write_map(drafts / name, fit.weights.sky_map)
         write_mask(drafts / MASK, fit.footprint)
+        if region := fit.footprint.region:
+            np.save(drafts / _BOUNDARY, np.append(region.nside, region.bounds))
         if isinstance(weighted, Catalog):
             _write_rows(drafts / CATALOG, weighted)
         else:
@@ -114,8 +120,11 @@ def read_model(folder: str | Path) -> dict[str, Any]:
 
 def read_weights(folder: str | Path) -> WeightMap:
     """A stored fit's weights, to apply to any catalog of the survey."""
-    read_model(folder)
-    mask = read_mask(Path(folder) / MASK)
+    files, mask = read_model(folder)["files"], read_mask(Path(folder) / MASK)
+    if _BOUNDARY in files:
+        with reading(Path(folder) / _BOUNDARY):
+            stored = np.load(Path(folder) / _BOUNDARY, allow_pickle=False)
+        mask = replace(mask, region=Region(int(stored[0]), stored[1:]))
     stated = "" if mask.frame else ",frame=equatorial"  # Neither has a frame, and they agree.
     values = read_map(f"{Path(folder) / WEIGHTS}{stated}").on(mask)
     if np.isnan(values).any():
@@ -140,16 +149,16 @@ def apply_weights(
         format_name=f"{FORMAT}-applied",
         format_version=VERSION,
     )
-    weights = read_weights(model_folder)
+    weights, model = read_weights(model_folder), read_model(model_folder)
+    if model["subtracted"]:
+        logger.warning("This fit subtracts some maps from w(theta). Its weights leave them in.")
     catalog, mask = match_frames(read_catalog(source, weight=weight), weights.footprint)
     if (share := mask.locate(catalog)[1].mean()) < min_overlap or not share:
         confirm_overlap(catalog, mask, min_overlap=min_overlap)  # Names the likely cause.
     weighted = weights.weighted_catalog(catalog)
     with output.drafts() as drafts:
         _write_rows(drafts / CATALOG, weighted)
-        output.publish(
-            drafts, {"catalog": catalog.name, "model": read_model(model_folder)["files"]}
-        )
+        output.publish(drafts, {"catalog": catalog.name, "model": model["files"]})
     return weighted
 
 

@@ -24,14 +24,15 @@ def with_given_covariance(config: Config, layout: DataVector) -> DataVector:
 
 def with_covariance(config: Config, vector: DataVector, layout: DataVector) -> DataVector:
     """The measured vector with its covariance. `layout` is from `with_given_covariance`."""
-    kind = config.covariance_kind
+    settings, kind = config.covariance, config.covariance_kind
     vector = replace(vector, resolved_power=layout.resolved_power)
     if kind == "jackknife":
         return vector
-    vector = replace(vector, covariances=layout.covariances)
-    if layout.covariances or kind not in NEEDS:
-        return vector
-    return _maker(config, vector).attached(kind)
+    if settings.file:
+        # The measured area and densities may show that it is of another sample.
+        return with_given_covariance(config, vector)
+    vector = vector.with_survey_terms({})
+    return _maker(config, vector).attached(kind) if kind in NEEDS else vector
 
 
 def _maker(config: Config, vector: DataVector) -> CovarianceMaker:

@@ -20,6 +20,7 @@ from wtheta.covariance import (
 )
 from wtheta.covariance.gaussian import Form
 from wtheta.errors import InputError
+from wtheta.io.covariance import check_same_sample
 from wtheta.io.mockset import MockSet, read_mock_set
 from wtheta.pipeline.covariance_settings import NEEDS
 from wtheta.survey import CovarianceTerm, DataVector
@@ -27,8 +28,6 @@ from wtheta.theory import Cosmology, Damping
 
 logger = logging.getLogger(__name__)
 
-# The weights' own uncertainty, which adds to any covariance of the clustering.
-_WEIGHTS_TERMS = ("stat", "sys")
 _SOURCES = {
     "cosmology": "a cosmology (--cosmology)",
     "mocks": "mocks of this sample (--mocks)",
@@ -84,9 +83,8 @@ class CovarianceMaker:
     def attached(self, kind: str) -> DataVector:
         """The vector with this kind of covariance, and with the biases that went into it."""
         terms = {kind: self.term(kind)}
-        terms |= {k: term for k, term in self.vector.covariances.items() if k in _WEIGHTS_TERMS}
         vector = self._with_biases if "cosmology" in NEEDS[kind] else self.vector
-        return replace(vector, covariances=terms)
+        return replace(self.vector, tracers=vector.tracers).with_survey_terms(terms)
 
     def term(self, kind: str) -> CovarianceTerm:
         """One kind of covariance of the clustering."""
@@ -119,6 +117,7 @@ class CovarianceMaker:
                 f"{mocks.path} holds {len(mocks.samples)} mock(s), and {self.n_mocks} are asked "
                 "for. Ask for 2 or more, and no more than there are."
             )
+        check_same_sample(self.vector, mocks.mean, mocks.path)
         if mocks.mean.resolved_power is not None and self.vector.resolved_power is None:
             logger.warning(
                 "The mocks in %s have no clustering within their cells, so their smallest "

@@ -40,23 +40,19 @@ class Stages:
     """Each property is the folder of a stage's files, which are made if they are not there."""
 
     def __init__(self, inputs: Inputs, folder: RunFolder, workers: Workers | None) -> None:
-        self._inputs, self._config, self._folder, self._workers = (
-            inputs,
-            inputs.config,
-            folder,
-            workers,
-        )
+        self.inputs, self._config = inputs, inputs.config
+        self._folder, self._workers = folder, workers
 
     @cached_property
     def weights(self) -> Path:
         settings, measure = self._config.weights, self._config.measure
         assert settings is not None
         depends_on = [
-            self._inputs.galaxies_and_mask,
+            self.inputs.galaxies_and_mask,
             [fingerprint(each) for each in settings.maps + settings.log_maps],
             settings.model_dump(exclude={"mocks"}),
             measure.model_dump(include={"bins", "cross"}),
-            self._config.has_theory and self._theory_of(self._inputs.layout),
+            self._config.has_theory and self._theory_of(self.inputs.layout),
         ]
         return self._folder.stage("weights", depends_on, self._fit)
 
@@ -65,7 +61,7 @@ class Stages:
         return [self._config.model_dump(mode="json", include={"cosmology"}), tracers]
 
     def _fit(self, folder: Path) -> None:
-        config, galaxies, mask = self._config, self._inputs.galaxies, self._inputs.coverage
+        config, galaxies, mask = self._config, self.inputs.galaxies, self.inputs.coverage
         assert isinstance(mask, Footprint)
         fits = fit_bins(config, galaxies, mask)
         write_mask(folder / MASK, fits[0].footprint)
@@ -73,7 +69,7 @@ class Stages:
         bins = AngularBins.parse(config.measure.bins)
         theory = None
         if config.cosmology and config.has_theory:
-            theory = config.cosmology, with_stacked_nz(self._inputs.layout, galaxies, mask).tracers
+            theory = config.cosmology, with_stacked_nz(self.inputs.layout, galaxies, mask).tracers
         cross = config.measure.cross
         correction = closed_form_correction(fits, weighted, bins, cross=cross, theory=theory)
         write_correction(folder / CLOSED_FORM, correction)
@@ -84,7 +80,7 @@ class Stages:
     def measurement(self) -> Path:
         config = self._config
         depends_on = [
-            self._inputs.galaxies_and_mask,
+            self.inputs.galaxies_and_mask,
             config.measure.model_dump(),
             [each.compare_weight for each in config.tracers],
             config.weights and self.weights and self._folder.checksums("weights", ".fits"),
@@ -96,11 +92,13 @@ class Stages:
         return self.weights and self._folder.stages["weights"]["key"]
 
     def _measure(self, folder: Path) -> None:
-        config, galaxies, mask = self._config, self._inputs.galaxies, self._inputs.coverage
+        config, galaxies, mask = self._config, self.inputs.galaxies, self.inputs.coverage
         if config.weights:
-            mask = read_mask(self.weights / MASK)
+            assert isinstance(mask, Footprint)
+            masks = mask, replace(read_mask(self.weights / MASK), region=mask.region)
             weighted = [self._weighted(index, each) for index, each in enumerate(galaxies)]
-            results = measure_weighted(config, galaxies, weighted, mask, self._compared())
+            results = measure_weighted(config, galaxies, weighted, masks, self._compared())
+            mask = masks[1]
         else:
             weighted = list(galaxies)
             results = {"raw": measure(galaxies, mask, **measure_options(config))}
@@ -110,7 +108,7 @@ class Stages:
                 for tracer, each in zip(result.vector.tracers, weighted, strict=True)
             ]
             vector = replace(
-                result.vector, tracers=tracers, resolved_power=self._inputs.resolved_power
+                result.vector, tracers=tracers, resolved_power=self.inputs.resolved_power
             )
             write_data_vector(folder / MEASURED[name], vector, extra=result.summary())
         for index, each in enumerate(galaxies):
@@ -142,7 +140,7 @@ class Stages:
         return self._folder.stage("calibration", depends_on, lambda f: self._calibrate(f, debiased))
 
     def _calibrate(self, folder: Path, debiased: DataVector) -> None:
-        config, footprint = self._config, self._inputs.coverage
+        config, footprint = self._config, self.inputs.coverage
         assert config.weights is not None
         assert config.cosmology is not None
         assert isinstance(footprint, Footprint)

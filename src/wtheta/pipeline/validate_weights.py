@@ -8,6 +8,7 @@ import numpy as np
 
 from wtheta.arrays import Floats
 from wtheta.debias.validation import WeightsValidation
+from wtheta.errors import InputError
 from wtheta.io.rows import write_rows
 from wtheta.io.weights import describe_fit
 from wtheta.pipeline.config import Config
@@ -40,6 +41,8 @@ def validate_weights(
     fits = WeightedRecipe.read(config, recipe, truth.mask, truth.plans).run(
         n, mocks_folder, workers
     )
+    if np.isnan(fits.sigma).all():
+        raise InputError("No angular bin holds pairs of this survey. Give bins at smaller angles.")
     return WeightsValidation(recipe.layout, fits, truth.data_change)
 
 
@@ -69,6 +72,6 @@ def _fitted(config: Config, recipe: Recipe) -> _Truth:
     galaxies = read_galaxies(config)
     fits = fit_bins(config, galaxies, recipe.footprint)
     weighted = [fit.weighted(each) for fit, each in zip(fits, galaxies, strict=True)]
-    w = measure_weighted(config, galaxies, weighted, fits[0].footprint)
+    w = measure_weighted(config, galaxies, weighted, (recipe.footprint, fits[0].footprint))
     plans = [BinPlan.like(describe_fit(fit), fit.options) for fit in fits]
     return _Truth(fits[0].footprint, plans, w["weighted"].w - w["raw"].w)

@@ -13,6 +13,7 @@ from wtheta.cache import checksum
 from wtheta.debias import MockFits
 from wtheta.debias.closed_form import Debiaser
 from wtheta.debias.mocks import MockBin, WeightedMocks
+from wtheta.errors import InputError
 from wtheta.io.mockfolder import MockFolder, read_mocks
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.ensemble import fill_folder
@@ -94,6 +95,8 @@ class WeightedRecipe:
             ]
             drop_wild = self.plans[0].options.method == "auto"
             prepared = {each: degrade(stack, each, drop_wild=drop_wild) for each in set(nsides)}
+            if not any(each.used for each in prepared.values()):
+                raise InputError("No property map varies on the mask, so there are no weights.")
             kept = np.logical_and.reduce([each.usable for each in prepared.values()])
             mask = stack.footprint if kept.all() else stack.footprint.select(kept)
             survey = replace(recipe, footprint=mask).build()

@@ -1,22 +1,25 @@
 """Fitting every redshift bin's weights as a configuration asks, and measuring with them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from wtheta.arrays import Floats
+from wtheta.errors import InputError
 from wtheta.measure import Measurement, measure, measure_weightings
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.inputs import Galaxies, property_maps
+from wtheta.sphere import pixels as hp
 from wtheta.survey import AngularBins, Catalog, CountMap, Footprint
-from wtheta.weights import WeightsFit, fit_samples, on_shared_area
+from wtheta.weights import WeightsFit, fit_samples
 
 
 def fit_bins(config: Config, galaxies: Sequence[Galaxies], mask: Footprint) -> list[WeightsFit]:
-    """A pixel of a count map that lost any area is dropped whole, galaxies and all."""
     settings = config.weights
     assert settings is not None
-    fits = fit_samples(
+    if len({each.nside for each in galaxies if isinstance(each, CountMap)}) > 1:
+        raise InputError("The count maps differ in nside. Give them all at one resolution.")
+    return fit_samples(
         galaxies,
         mask,
         property_maps(settings, mask),
@@ -24,8 +27,6 @@ def fit_bins(config: Config, galaxies: Sequence[Galaxies], mask: Footprint) -> l
         **settings.model_dump(include={"nside", "second_order", "max_missing"}),
         **asdict(settings.options()),
     )
-    nsides = [each.nside for each in galaxies if isinstance(each, CountMap)]
-    return on_shared_area(fits, whole_nside=min(nsides)) if nsides else fits
 
 
 def measure_options(config: Config) -> dict[str, Any]:
@@ -41,14 +42,17 @@ def measure_weighted(
     config: Config,
     galaxies: Sequence[Galaxies],
     weighted: Sequence[Galaxies],
-    mask: Footprint,
+    masks: tuple[Footprint, Footprint],
     compared: Sequence[Floats] | None = None,
 ) -> Mapping[str, Measurement]:
-    """w(theta) on the cut mask: "raw", "weighted", and "compared" if other weights are given."""
-    options = measure_options(config)
-    if isinstance(galaxies[0], CountMap):
+    """w(theta) on the cut mask: "raw", "weighted", and "compared" if other weights are given.
+
+    `masks` are the survey's own and the cut one.
+    """
+    options, (whole, mask) = measure_options(config), masks
+    if counts := [_cut(each, whole, mask) for each in galaxies if isinstance(each, CountMap)]:
         return {
-            "raw": measure(galaxies, mask, **options),
+            "raw": measure(counts, mask, **options),
             "weighted": measure(weighted, mask, **options),
         }
     before, after = (
@@ -70,3 +74,11 @@ def measure_weighted(
         mask,
         **options,
     )
+
+
+def _cut(counts: CountMap, whole: Footprint, mask: Footprint) -> CountMap:
+    """A pixel that is partly cut keeps its area's share of its galaxies."""
+    before, after = (each.at_nside(counts.nside) for each in (whole, mask))
+    share = after.fraction / hp.lookup(before.pixels, before.fraction, after.pixels, 1)
+    values = hp.lookup(counts.pixels, counts.values, after.pixels, 0) * share
+    return replace(counts, pixels=after.pixels, values=values)

@@ -15,6 +15,8 @@ from wtheta.survey.tracer import Tracer
 
 # Of the correlation coefficient. A matrix saved with six digits stays well within it.
 _MAX_ASYMMETRY = 1e-4
+# The keys of C_stat and C_sys: the errors of the systematics weights.
+WEIGHTS_TERMS = STAT, SYS = "stat", "sys"
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,10 +175,20 @@ class DataVector:
 
     @property
     def covariance(self) -> Floats | None:
-        """The sum of the covariance terms, or None if there are none."""
-        if not self.covariances:
+        """The sum of the covariance terms, or None if the survey has none of its own."""
+        if not self.survey_terms:
             return None
         return np.sum([term.matrix for term in self.covariances.values()], axis=0)
+
+    @property
+    def survey_terms(self) -> dict[str, CovarianceTerm]:
+        """The covariance terms but for those of the weights, which only add to another."""
+        return {key: term for key, term in self.covariances.items() if key not in WEIGHTS_TERMS}
+
+    def with_survey_terms(self, terms: Mapping[str, CovarianceTerm]) -> Self:
+        """Replace the survey's covariance. The terms of this vector's own weights stay."""
+        own = {key: term for key, term in self.covariances.items() if key in WEIGHTS_TERMS}
+        return replace(self, covariances={**terms, **own})
 
     def pair_name(self, a: int, b: int) -> str:
         """A correlation's name: its tracer's, or both of them."""

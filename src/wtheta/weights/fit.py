@@ -144,9 +144,8 @@ def _fit(
         plain = by_chain(pixels, field)
     else:
         plain = closed_form(choice.fit, pixels, field)
-    chi2_null = float(plain.mean @ np.linalg.solve(plain.covariance, plain.mean))
     posterior = with_ridge(plain) if options.ridge and plain.mean.size else plain
-    return WeightsFit(prepared, options, field, pixels, choice, posterior, chi2_null)
+    return WeightsFit(prepared, options, field, pixels, choice, posterior, plain)
 
 
 def check_resolution(galaxies: Catalog | CountMap, nside: int) -> None:

@@ -28,6 +28,11 @@ class Posterior:
     gain: Floats
     prior_width: float | None = None
 
+    def chi2(self, coefficients: Floats) -> float:
+        """Eq. 14."""
+        offset = self.mean - coefficients
+        return float(offset @ np.linalg.solve(self.covariance, offset))
+
 
 def closed_form(fit: LinearFit, pixels: PixelCovariance, overdensity: Floats) -> Posterior:
     """At a fixed pixel covariance, Eq. 10 is exactly Gaussian in the coefficients."""

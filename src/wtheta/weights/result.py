@@ -44,7 +44,7 @@ class WeightsFit:
 
     overdensity: the galaxies' on the pixels of the fit.
     choice: the fit that the method arrived at.
-    chi2_null: that of no trend at all, on `dof` degrees of freedom, without any prior.
+    plain: the posterior without a ridge prior.
 
     The maps at full resolution are made when first used, so an ensemble does not pay for them.
     """
@@ -55,7 +55,7 @@ class WeightsFit:
     pixel_covariance: PixelCovariance
     choice: Choice
     posterior: Posterior
-    chi2_null: float
+    plain: Posterior
 
     @property
     def nside(self) -> int:
@@ -65,6 +65,11 @@ class WeightsFit:
     @property
     def dof(self) -> int:
         return self.posterior.mean.size
+
+    @property
+    def chi2_null(self) -> float:
+        """That of no trend at all, on `dof` degrees of freedom."""
+        return self.plain.chi2(np.zeros(self.dof))
 
     @property
     def slope(self) -> Floats:
@@ -163,18 +168,10 @@ class WeightsFit:
         return self.weights.weighted_catalog(galaxies)
 
 
-def on_shared_area(
-    fits: Sequence[WeightsFit], *, whole_nside: int | None = None
-) -> list[WeightsFit]:
-    """Fits on the same maps, each kept to the area that all of them keep.
-
-    With `whole_nside`, a pixel of that resolution that lost any of its area is dropped whole.
-    """
-    fine, kept = fits[0].prepared.stack.footprint, np.logical_and.reduce([f.kept for f in fits])
-    if whole_nside and whole_nside < fine.nside:
-        starts = hp.group_by_parent(fine.pixels, fine.nside, whole_nside)[1]
-        kept = np.repeat(np.logical_and.reduceat(kept, starts), np.diff(starts, append=kept.size))
-    area, shared = _Area(fine, kept), [copy.copy(fit) for fit in fits]
+def on_shared_area(fits: Sequence[WeightsFit]) -> list[WeightsFit]:
+    """Fits on the same maps, each kept to the area that all of them keep."""
+    area = _Area(fits[0].prepared.stack.footprint, np.logical_and.reduce([f.kept for f in fits]))
+    shared = [copy.copy(fit) for fit in fits]
     for fit in shared:  # A copy keeps what the fit has worked out about its own cut.
         vars(fit).pop("weights", None)
         vars(fit)["_area"] = area
