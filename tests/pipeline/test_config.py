@@ -64,3 +64,12 @@ def test_faults_are_named(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message) as caught:
         read(tmp_path, GOOD.replace(old, new))
     assert "config.toml" in str(caught.value)
+
+
+def test_all_the_conflicts_between_sections_are_named_at_once(tmp_path):
+    text = GOOD.replace('nz = "nz.txt"', "") + "[covariance]\nkind = 'jackknife'"
+    with pytest.raises(InputError) as caught:
+        read(tmp_path, text)
+    first, second = str(caught.value).splitlines()
+    assert "config.toml: The BAO fit needs" in first
+    assert "config.toml: A jackknife covariance needs" in second

@@ -2,16 +2,18 @@
 
 A command is a module of this package with a one-line docstring, `add_arguments(parser)` and
 `run(arguments) -> Outcome`. It imports the library inside `run`, so that ``--help`` is instant and
-``--threads`` is set before any numerical library starts its pool.
+``--threads`` is set before any numerical library starts its pool. Bad input is an `InputError`, or
+else the messages in the outcome's field "problems".
 """
 
 import argparse
 import gc
-import importlib.util
+import importlib
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from typing import cast
 
 from wtheta.cli.terminal import notices_and_progress
 from wtheta.errors import InputError
@@ -31,8 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with redirect_stdout(sys.stderr), notices_and_progress():
             outcome = arguments.command(arguments)
     except InputError as error:
-        print(f"wtheta: error: {error}", file=sys.stderr)
-        return 2
+        return _refuse([str(error)])
     except KeyboardInterrupt:
         print("wtheta: interrupted", file=sys.stderr)
         return 130
@@ -42,7 +43,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(to_json(outcome.fields) if "json" in arguments else outcome.summary, flush=True)
     except BrokenPipeError:  # The reader has left, as `head` does. Keep the exit quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+    problems = cast(Sequence[str], outcome.fields.get("problems", ()))
+    return _refuse(problems) if problems else 0
+
+
+def _refuse(messages: Sequence[str]) -> int:
+    for message in messages:
+        print(f"wtheta: error: {message}", file=sys.stderr)
+    return 2
 
 
 def script() -> int:
@@ -73,8 +81,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if not importlib.util.find_spec(f"wtheta.cli.{name}"):
-            continue
         module = importlib.import_module(f"wtheta.cli.{name}")
         command = commands.add_parser(
             name,

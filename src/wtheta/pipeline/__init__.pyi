@@ -1,3 +1,5 @@
+from .check import check_config as check_config
+from .checkup import Checkup as Checkup
 from .config import Config as Config
 from .config import read_config as read_config
 from .covariance_comparison import CovarianceStudy as CovarianceStudy
@@ -17,5 +19,6 @@ from .forecast import forecast_config as forecast_config
 from .impact import run_impact as run_impact
 from .results import RunResult as RunResult
 from .run import run_analysis as run_analysis
+from .template import write_template as write_template
 from .validate import Validation as Validation
 from .validate import run_validation as run_validation

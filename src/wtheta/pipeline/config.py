@@ -1,23 +1,25 @@
 """The TOML configuration: its keys, their defaults, and the checks that need no data."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    ValidationError,
-    model_validator,
-)
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from wtheta.errors import InputError
 from wtheta.io.source import parse_source
 from wtheta.io.toml import read_toml
+from wtheta.limits import check_patch_count, check_vector_size
+from wtheta.mocks import LognormalFields
 from wtheta.pipeline.bao_settings import Bao
 from wtheta.pipeline.covariance_settings import Covariance
+from wtheta.pipeline.faults import ConfigError
 from wtheta.pipeline.section import Pair, Positive, Section, Source, checked_by
 from wtheta.pipeline.weights_settings import Weights
+from wtheta.sphere.pixels import check_nside, pixel_area_sr
 from wtheta.survey.angles import AngularBins, parse_angle_deg
+from wtheta.survey.pixelset import check_pixel_count
 from wtheta.theory import PRESETS, Cosmology
 
 
@@ -27,6 +29,11 @@ def _cosmology(value: Any) -> Any:
             raise InputError(f"Give {' or '.join(PRESETS)}, or a [cosmology] table.")
         return PRESETS[value.lower()]
     return Cosmology.from_mapping(value) if isinstance(value, dict) else value
+
+
+def _check_field_nside(nside: int) -> None:
+    LognormalFields.target_lmax(nside)
+    check_nside(nside, "The mocks")
 
 
 class Box(Section):
@@ -39,7 +46,12 @@ class Box(Section):
     least_coverage: float = Field(1.0, gt=0, le=1)
 
     @model_validator(mode="after")
-    def _holes_have_a_size(self) -> Self:
+    def _has_a_size(self) -> Self:
+        check_nside(self.nside, "The box")
+        width, height = np.ptp(np.radians(self.ra_deg)), np.ptp(np.sin(np.radians(self.dec_deg)))
+        check_pixel_count(
+            int(min(width, 2 * np.pi) * height / pixel_area_sr(self.nside)), "The box"
+        )
         if not 0 < self.hole_radius_arcmin[0] <= self.hole_radius_arcmin[1] <= 600:
             raise InputError("hole_radius_arcmin is the least and the greatest radius, up to 600.")
         return self
@@ -98,13 +110,13 @@ class Measure(Section):
     place = "in [measure]"
     bins: Annotated[str, checked_by(AngularBins.parse)]
     cross: bool = False
-    jackknife: int | None = None
+    jackknife: Annotated[int, checked_by(check_patch_count)] | None = None
 
 
 class Mocks(Section):
     place = "in [mocks]"
     seed: int = Field(default=0, ge=0)
-    nside: int | None = None
+    nside: Annotated[int, checked_by(_check_field_nside)] | None = None
     nonlinear: bool = True
     route: Literal["auto", "pixels", "points"] = "auto"
     slopes: list[float] = Field(default_factory=list)
@@ -142,32 +154,41 @@ class Config(Section):
         return "jackknife" if self.measure.jackknife else "none"
 
     @model_validator(mode="after")
-    def _steps_have_what_they_need(self) -> Self:
-        kind = self.covariance_kind
+    def _consistent(self) -> Self:
+        if conflicts := list(self._conflicts()):
+            raise InputError("\n".join(conflicts))
+        return self
+
+    def _conflicts(self) -> Iterator[str]:
+        """Between the sections."""
+        kind, angles = self.covariance_kind, AngularBins.parse(self.measure.bins)
+        try:
+            check_vector_size(len(self.tracers), len(angles), cross=self.measure.cross)
+        except InputError as error:
+            yield str(error)
         if (self.bao or self.covariance.needs_theory) and not self.has_theory:
             step = "The BAO fit" if self.bao else "This covariance"
-            raise InputError(
-                f"{step} needs cosmology, above the first section, and nz in [survey]."
-            )
-        if self.bao and kind == "none":
-            raise InputError("The BAO fit needs a covariance. Choose another kind in [covariance].")
+            yield f"{step} needs cosmology, above the first section, and nz in [survey]."
+        elif self.bao and kind == "none":
+            yield "The BAO fit needs a covariance. Choose another kind in [covariance]."
         if kind == "jackknife" and not self.measure.jackknife:
-            raise InputError("A jackknife covariance needs jackknife = N in [measure].")
+            yield "A jackknife covariance needs jackknife = N in [measure]."
         if self.weights and self.survey.randoms:
-            raise InputError("The weights are fitted on a mask. Give one in [survey], not randoms.")
+            yield "The weights are fitted on a mask. Give one in [survey], not randoms."
+        if self.tracers[0].counts and self.survey.randoms:
+            yield "Count maps need a mask. Give one in [survey], not randoms."
         if len({(tracer.catalog is None, tracer.counts is None) for tracer in self.tracers}) > 1:
-            raise InputError("Give every tracer a catalog, or every tracer counts, or none either.")
+            yield "Give every tracer a catalog, or every tracer counts, or none either."
         if self.survey.nz and any(tracer.photo_z for tracer in self.tracers):
-            raise InputError("Give nz in [survey] or each tracer's photo_z, not both.")
+            yield "Give nz in [survey] or each tracer's photo_z, not both."
         if self.weights and self.weights.mocks and not self.has_theory:
-            raise InputError("mocks in [weights] needs cosmology, and nz in [survey].")
+            yield "mocks in [weights] needs cosmology, and nz in [survey]."
         compared = {bool(tracer.compare_weight) for tracer in self.tracers}
         if True in compared and (False in compared or not self.weights):
-            raise InputError("compare_weight needs [weights], and a column for every tracer.")
+            yield "compare_weight needs [weights], and a column for every tracer."
         n_maps = self.weights.n_maps if self.weights else 0
         if self.mocks.slopes and len(self.mocks.slopes) != n_maps:
-            raise InputError(f"Give one of the slopes in [mocks] for each of the {n_maps} maps.")
-        return self
+            yield f"Give one of the slopes in [mocks] for each of the {n_maps} maps."
 
 
 def read_config(path: str | Path) -> Config:
@@ -177,27 +198,8 @@ def read_config(path: str | Path) -> Config:
     try:
         return Config.model_validate(settings, context={"folder": path.parent})
     except ValidationError as error:
-        raise InputError(f"{path}: {_describe(error)}") from error
+        raise ConfigError(path, error, Config) from error
 
 
 def as_config(config: Config | str | Path) -> Config:
     return config if isinstance(config, Config) else read_config(config)
-
-
-def _describe(error: ValidationError) -> str:
-    """The first fault, with its place. A value that fits no part of a union has several causes."""
-    faults = error.errors()
-
-    def place(fault: Any) -> str:
-        parts = [part for part in fault["loc"] if isinstance(part, int) or part.isidentifier()]
-        return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in parts).lstrip(".")
-
-    first, where = faults[0], place(faults[0])
-    if first["type"] == "missing":
-        return f"{where} is missing. Add it."
-    if first["type"] == "value_error":
-        return f"{where}: {first['ctx']['error']}" if where else str(first["ctx"]["error"])
-    if first["type"] == "model_type":
-        return f"{where} is {first['input']!r}. It should be a table, under [{where}]."
-    causes = [fault["msg"].removeprefix("Input ") for fault in faults if place(fault) == where]
-    return f"{where} is {first['input']!r}. It {', or '.join(causes)}."

@@ -1,7 +1,8 @@
 """Reading, or making up, the parts of a survey that a configuration names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from wtheta.errors import InputError
@@ -15,7 +16,7 @@ from wtheta.io.source import parse_source
 from wtheta.io.vectors_load import with_nz
 from wtheta.mocks import synthetic
 from wtheta.mocks.survey import empty_vector
-from wtheta.pipeline.config import Config
+from wtheta.pipeline.config import Config, TracerSettings
 from wtheta.pipeline.weights_settings import Weights
 from wtheta.sphere.pixels import DEG2_PER_SR
 from wtheta.survey import (
@@ -35,14 +36,19 @@ from wtheta.weights.census import take_census
 Galaxies = Catalog | CountMap
 
 
-def input_files(config: Config) -> list[Path]:
-    """Every file that a run reads. A folder of mocks counts by its settings and its summary."""
-    survey, weights, covariance = config.survey, config.weights, config.covariance
-    named = [survey.mask, survey.randoms, survey.nz, covariance.file]
+def input_sources(config: Config) -> list[str]:
+    """Every file or pattern that a configuration names."""
+    survey, weights = config.survey, config.weights
+    named = [survey.mask, survey.randoms, survey.nz, config.covariance.file]
     named += [tracer.catalog or tracer.counts for tracer in config.tracers]
     named += weights.maps + weights.log_maps if weights else []
-    files = [file for each in named if each for file in source_files(each)]
-    for folder in filter(None, (covariance.folder, covariance.proxy)):
+    return [each for each in named if each]
+
+
+def input_files(config: Config) -> list[Path]:
+    """Every file that a run reads. A folder of mocks counts by its settings and its summary."""
+    files = [file for each in input_sources(config) for file in source_files(each)]
+    for folder in filter(None, (config.covariance.folder, config.covariance.proxy)):
         files += [file for name in (MANIFEST, MEAN) if (file := Path(folder, name)).is_file()]
     return list(dict.fromkeys(files))
 
@@ -56,8 +62,12 @@ def fingerprint(source: str | None) -> object:
 
 
 def read_galaxies(config: Config) -> Sequence[Galaxies]:
-    """One for each tracer. Bins of the same files are read in one pass."""
-    tracers = config.tracers
+    """One for each tracer."""
+    return read_tracers(config.tracers)
+
+
+def read_tracers(tracers: Sequence[TracerSettings]) -> Sequence[Galaxies]:
+    """Bins of the same files are read in one pass."""
     if tracers[0].counts:
         return [read_counts(str(each.counts)) for each in tracers]
     for each in tracers:
@@ -98,19 +108,35 @@ def read_coverage(config: Config) -> Footprint | Catalog:
     raise InputError("The configuration has no mask. Give one in [survey].")
 
 
+def map_readers(settings: Weights) -> list[Callable[[], SkyMap]]:
+    """For the maps, then the logarithms of the log maps."""
+
+    def read(source: str, *, is_log: bool) -> SkyMap:
+        return log_map(read_map(source)) if is_log else read_map(source)
+
+    return [
+        partial(read, source, is_log=is_log)
+        for is_log, sources in ((False, settings.maps), (True, settings.log_maps))
+        for source in sources
+    ]
+
+
 def property_maps(settings: Weights, footprint: Footprint) -> Iterator[SkyMap]:
-    """The maps, the logarithms of the log maps, then the simulated maps, one at a time."""
-    yield from map(read_map, settings.maps)
-    yield from (log_map(read_map(source)) for source in settings.log_maps)
+    """Those of the files, then the simulated maps, one at a time."""
+    yield from (read() for read in map_readers(settings))
     if settings.simulated_maps:
         yield from synthetic.property_maps(footprint, settings.simulated_maps)
+
+
+def tracer_name(config: Config, index: int) -> str:
+    return config.tracers[index].name or f"bin {index}"
 
 
 def read_layout(config: Config) -> DataVector:
     """The rows and the tracers of the result to come, with w = 0."""
     tracers = [
         Tracer(
-            each.name or f"bin {index}",
+            tracer_name(config, index),
             synthetic.photo_z_bin(*each.photo_z, each.photo_z_error or 0) if each.photo_z else None,
             each.density_per_arcmin2 and each.density_per_arcmin2 * 3600 * DEG2_PER_SR,
             each.bias,

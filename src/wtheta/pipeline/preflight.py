@@ -1,7 +1,7 @@
 """A run's inputs, each read when first needed, and what can be refused before any long step."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,9 +10,11 @@ import numpy as np
 from wtheta import progress
 from wtheta.arrays import Floats
 from wtheta.bao import check_fit
+from wtheta.covariance.gaussian import highest_multipole
 from wtheta.mocks import MockSurvey
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.covariance import with_given_covariance
+from wtheta.pipeline.covariance_settings import NEEDS
 from wtheta.pipeline.inputs import (
     Galaxies,
     fingerprint,
@@ -81,8 +83,15 @@ class Inputs:
             layout = replace(layout, pixel_deg=pixel_width_deg(counts.nside))
         return with_given_covariance(config, layout)
 
-    def check(self) -> None:
-        """Refuse the rows or the covariance that the BAO fit would."""
+    def checks(self) -> list[Callable[[], None]]:
+        """Each refuses what a step after the measurement would."""
+        return [self._check_multipoles, self._check_fit]
+
+    def _check_multipoles(self) -> None:
+        if "cosmology" in NEEDS.get(kind := self.config.covariance_kind, ()):
+            highest_multipole(self.layout, is_masked=kind not in ("fsky", "corrected"))
+
+    def _check_fit(self) -> None:
         config, planned = self.config, self.layout
         if not (config.bao and config.cosmology):
             return

@@ -43,7 +43,8 @@ def run_analysis(
     folder = RunFolder(Path(out), OUTPUTS, lambda: input_files(config))
     with folder.running() as drafts:
         inputs = Inputs(config)
-        inputs.check()
+        for check in inputs.checks():
+            check()
         settings = config.model_dump(mode="json")
         provenance = {"versions": folder.versions, "settings": settings, "inputs": folder.inputs}
         steps = Stages(inputs, folder, workers)

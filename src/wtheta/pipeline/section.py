@@ -1,11 +1,11 @@
 """What the sections of a configuration share."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
 from wtheta.errors import InputError
-from wtheta.io.source import resolve_source, suggestion
+from wtheta.io.source import resolve_source
 from wtheta.survey.angles import parse_range_deg
 
 
@@ -31,20 +31,15 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
     place: ClassVar[str]
 
-    @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                hint = suggestion(key, cls.model_fields) or cls._home_of(key)
-                keys = ", ".join(cls.model_fields)
-                raise InputError(f"There is no key {key!r} here.{hint} The keys are {keys}.")
-        return values
-
-    @staticmethod
-    def _home_of(key: str) -> str:
-        homes = [each.place for each in Section.__subclasses__() if key in each.model_fields]
-        return f" It belongs {' or '.join(homes)}." if homes else ""
+    def subsections(cls) -> dict[str, type["Section"]]:
+        """The keys that hold a table, or a list of tables."""
+        return {
+            key: kind
+            for key, field in cls.model_fields.items()
+            for kind in (field.annotation, *get_args(field.annotation))
+            if isinstance(kind, type) and issubclass(kind, Section)
+        }
 
     def _one_of(self, *keys: str) -> None:
         if sum(getattr(self, key) is not None for key in keys) > 1:
