@@ -116,7 +116,7 @@ def report(study, index, found, truths):
         worst, error = np.abs(offsets.mean(0)).argmax(), offsets.std(0, ddof=1) / len(rows) ** 0.5
         print(
             f"  {name:5}  map error / ols {np.sqrt(rows[:, 0].mean() / ols[:, 0].mean()):.3f}"
-            f"  first slope kept {rows[:, 1].mean():.3f} +- {rows[:, 1].std() / len(rows) ** 0.5:.3f}"
+            f"  first slope kept {rows[:, 1].mean():.3f} (scatter {rows[:, 1].std():.3f})"
             f"  chose ols {rows[:, 2].mean():.0%}"
             f"  worst de-biased offset {offsets.mean(0)[worst]:+.3f} +- {error[worst]:.3f}",
             f" at {60 * BINS.midpoints_deg[worst]:.0f} arcmin",

@@ -120,6 +120,14 @@ def test_posteriors_and_shifts_equal_sums_on_a_grid(toy, cli):
     assert (toy / "out/contours.pdf").stat().st_size > 10_000
 
 
+def test_identical_files_have_no_shift(toy, cli, monkeypatch):
+    path = toy_survey(toy, noise=1).save(toy / "a.sacc")
+    three_parameters(toy)
+    monkeypatch.setattr("wtheta.impact.posterior._ROUNDS", {3: 1, 4: 1})
+    status, out, _ = cli("impact", path, path, "--priors", "priors.toml", "--samples", 100)
+    assert (status, out.count("+0.00 sigma"), out.count("+0.00")) == (0, 3, 7)
+
+
 def test_an_emulator_that_fails_its_check_gives_no_contours(toy, cli, monkeypatch):
     path = toy_survey(toy).save(toy / "a.sacc")
     three_parameters(toy)

@@ -102,6 +102,7 @@ def test_every_fault_of_the_text_is_listed():
     ("old", "new", "word"),
     [
         ("lin:2deg:8deg:3", "log:0.01arcmin:8deg:30", "multipoles"),
+        ('"mask.fits"', '"mask.fits,bin=Z:0:1"', "not a key here"),
         ("bias = 1.8", 'compare_weight = "OTHER"', "OTHER"),
         ('"depth.fits"', '"left.fits", "right.fits"', "brings the area without values"),
     ],
@@ -113,6 +114,16 @@ def test_check_and_run_refuse_alike(cli, old, new, word):
     (problem,) = check_config(configure((old, new))).problems
     assert word in problem
     assert cli.refusal("run", "config.toml", "--out", "out").strip() == problem
+
+
+def test_a_catalog_beside_the_mask_is_named_as_such_when_its_nz_is_stacked(cli):
+    galaxies = Table.read("galaxies.fits")
+    galaxies["RA"][galaxies["Z"] < 0.7] += 100
+    galaxies.write("galaxies.fits", overwrite=True)
+    configure(('nz = "nz.txt"', ""), (",bin=", ",z=Z,bin="), ("[measure]", "[bao]\n[measure]"))
+    for command in ("check", "run"):
+        status, _, notices = cli(command, "config.toml", "--out", "out")
+        assert (status, notices.count("error: "), "Only 0% of" in notices) == (2, 1, True)
 
 
 def test_randoms_count_maps_and_simulated_surveys():

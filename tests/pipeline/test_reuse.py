@@ -30,7 +30,8 @@ def _in_a_survey(tmp_path, tmp_path_factory, monkeypatch):
 def rerun(cli, monkeypatch):
     """Run into one folder, without the figures, and return the stages that were reused."""
     monkeypatch.setattr("wtheta.pipeline.run.write_results", lambda *_: None)
-    return lambda *changes: cli.json("run", configure(*changes), "--out", "out")["reused"]
+    options = ("--out", "out", "--workers", 1)
+    return lambda *changes: cli.json("run", configure(*changes), *options)["reused"]
 
 
 def change_galaxies():
@@ -92,6 +93,10 @@ def test_a_changed_setting_does_the_same(rerun):
         (('deg:3"', 'deg:3"\njackknife = 8'), ["weights"]),
         (("lin:2deg", "lin:3deg"), []),
         (("nside = 32", "nside = 16"), []),
+        (("nside = 16", "nside = 16\nmocks = 2\n[mocks]\nnside = 64"), STAGES),
+        (('kind = "none"', 'kind = "jackknife"'), [*STAGES, "calibration"]),
+        (("nside = 64", "nside = 64\nseed = 1"), STAGES),
+        (("mocks = 2", "mocks = 0"), STAGES),
         (("Z:0.7:0.8", "Z:0.7:0.79"), []),
         (('name = "near"', 'name = "near"\nweight = "Z"'), []),
     ):

@@ -35,7 +35,7 @@ def summarise_run(result: "RunResult", folder: Path) -> str:
     parts = [
         f"{'De-biased w' if result.correction else 'w'}(theta) of {len(vector.tracers)} redshift "
         f"bin(s) on {vector.area_deg2:,.0f} deg2. "
-        f"Covariance: {' + '.join(vector.covariances) or 'none'}."
+        f"Covariance: {' + '.join(vector.covariances) if vector.survey_terms else 'none'}."
     ]
     if result.weights:
         parts.append(text_table(sample_rows(vector, result.weights), SAMPLE_COLUMNS))

@@ -25,9 +25,9 @@ def hankel_matrix(kind: str, ell: Floats, theta_rad: Floats, edges_rad: Floats |
     """
     angles, weights = theta_rad[:, None], np.ones((theta_rad.size, 1))
     if edges_rad is not None:
-        nodes, weights = np.polynomial.legendre.leggauss(_NODES_PER_BIN)
+        nodes, shares = np.polynomial.legendre.leggauss(_NODES_PER_BIN)
         angles = edges_rad.mean(axis=1)[:, None] + np.diff(edges_rad) * nodes / 2
-        weights = weights * angles / (angles @ weights)[:, None]
+        weights = shares * angles / (angles @ shares)[:, None]
     distinct, index = np.unique(angles, return_inverse=True)
     rows = _at_angles(*_ORDERS[kind], ell, distinct)[index.reshape(angles.shape)]
     return np.einsum("rn,rnl->rl", weights, rows)

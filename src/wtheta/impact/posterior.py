@@ -63,7 +63,7 @@ def sample_posteriors(
     parameters, grid = likelihoods[0].parameters, likelihoods[0].grid
     random = np.random.default_rng(seed)
     crowds = [
-        Walkers(likelihood, fit, _tangent(parameters, fit, random), seed)
+        Walkers(likelihood, fit, _tangent(parameters, fit), seed)
         for likelihood, fit in zip(likelihoods, fits, strict=True)
     ]
     cosmologies, tables = np.empty((0, len(COSMOLOGY))), []
@@ -94,9 +94,9 @@ def sample_posteriors(
     return posteriors
 
 
-def _tangent(parameters: Parameters, fit: BestFit, random: np.random.Generator) -> Emulator:
+def _tangent(parameters: Parameters, fit: BestFit) -> Emulator:
     """The linear part of the fit's last polynomial, which is the safer to extrapolate."""
-    near = fit.point + 1e-4 * parameters.scale * random.standard_normal((20, len(parameters)))
+    near = np.vstack([fit.point, fit.point + np.diag(1e-4 * parameters.scale)])
     cosmologies = parameters.cosmologies(near)
     return Emulator(cosmologies, fit.region.emulator(cosmologies), 1, np.float32)
 

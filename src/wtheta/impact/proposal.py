@@ -46,9 +46,8 @@ class Proposal:
         old, old_density = self._to_normal(points)
         count, size = old.shape
         step = np.minimum(np.exp(random.uniform(-1.5, 1.5, (count, 1))), 1)
-        spread = (_STUDENT_DOF + np.sum(old**2, axis=1)) / random.chisquare(
-            _STUDENT_DOF + size, count
-        )
+        divisor = random.chisquare(_STUDENT_DOF + size, count)
+        spread = (_STUDENT_DOF + np.sum(old**2, axis=1)) / divisor
         noise = np.sqrt(spread)[:, None] * random.standard_normal(old.shape)
         new = self._from_normal(np.sqrt(1 - step**2) * old + step * noise)
         return new, old_density - self._to_normal(new)[1]

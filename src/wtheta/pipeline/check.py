@@ -1,13 +1,15 @@
 """What a configuration's inputs hold, all that would stop its run, and what the run would cost."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from wtheta import progress
+from wtheta.errors import InputError
 from wtheta.io.fileset import source_files
-from wtheta.io.source import reading
+from wtheta.io.source import parse_source, reading
 from wtheta.measure.coverage import Coverage
 from wtheta.measure.patches import Patches
 from wtheta.measure.samples import coverage_of, from_count_maps
@@ -93,11 +95,10 @@ class _Check:
     def _files(self) -> list[Path]:
         files = []
         for source in input_sources(self._config):
-            with self._step():
-                for file in source_files(source):
-                    with reading(file):
-                        file.stat()
-                    files.append(file)
+            with suppress(InputError):  # A bad key, which the source's own reader will name.
+                parsed = parse_source(source)
+                with self._step():
+                    files += map(_existing, source_files(parsed))
         return list(dict.fromkeys(files))
 
     def _use(self, area: Footprint | Catalog) -> None:
@@ -159,6 +160,12 @@ class _Check:
         assert self._coverage is not None
         size = sum(file.stat().st_size for file in files)
         return Workload(self._coverage, [each.count for each in self._tracers], size, fitting)
+
+
+def _existing(file: Path) -> Path:
+    with reading(file):
+        file.stat()
+    return file
 
 
 def _total(galaxies: Galaxies) -> int:

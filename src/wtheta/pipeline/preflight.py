@@ -11,6 +11,7 @@ from wtheta import progress
 from wtheta.arrays import Floats
 from wtheta.bao import check_fit
 from wtheta.covariance.gaussian import highest_multipole
+from wtheta.errors import InputError
 from wtheta.mocks import MockSurvey
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.covariance import with_given_covariance
@@ -26,6 +27,7 @@ from wtheta.pipeline.inputs import (
 from wtheta.pipeline.simulation import Recipe, read_recipe
 from wtheta.sphere.pixels import pixel_width_deg
 from wtheta.survey import Catalog, CountMap, CovarianceTerm, DataVector, Footprint
+from wtheta.survey.overlap import confirm_overlap, match_frames
 
 logger = logging.getLogger(__name__)
 
@@ -96,8 +98,18 @@ class Inputs:
         if not (config.bao and config.cosmology):
             return
         if any(tracer.nz is None for tracer in planned.tracers):
-            planned = with_stacked_nz(planned, self.galaxies, self.coverage)
+            planned = self._with_stacked_nz(planned)
         if config.covariance_kind == "jackknife":
             term = CovarianceTerm(np.eye(len(planned)), config.measure.jackknife, "The jackknife")
             planned = planned.with_covariance("jackknife", term)
         check_fit(planned, config.cosmology, **config.bao.options())
+
+    def _with_stacked_nz(self, planned: DataVector) -> DataVector:
+        try:
+            return with_stacked_nz(planned, self.galaxies, self.coverage)
+        except InputError:  # If a catalog misses the mask, that is the cause to name.
+            for each in self.galaxies:
+                if isinstance(each, Catalog) and isinstance(self.coverage, Footprint):
+                    least = self.config.survey.min_overlap
+                    confirm_overlap(*match_frames(each, self.coverage), min_overlap=least)
+            raise

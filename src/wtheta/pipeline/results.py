@@ -15,7 +15,6 @@ from wtheta.io.source import Source
 from wtheta.io.weights import WEIGHTS
 from wtheta.pipeline.bao_outputs import BAO_OUTPUTS, write_bao_outputs
 from wtheta.pipeline.config import Config
-from wtheta.pipeline.inputs import read_coverage
 from wtheta.pipeline.stages import DENSITY, MASK, Stages, bin_folder
 from wtheta.survey import DataVector, SkyMap
 
@@ -90,7 +89,7 @@ def _report_content(
     if result.weights:
         kept = read_mask(stages.weights / MASK)
         weight_maps = {name: _own_map(bin_folder(stages.weights, i) / WEIGHTS) for i, name in names}
-    coverage = read_coverage(result.config)
+    coverage = stages.inputs.coverage
     if not coverage.frame:  # The galaxies may have revealed it.
         coverage = replace(coverage, frame=next(iter(density.values())).frame)
     shared = ("vector", "measured", "weights", "comparisons", "bao", "robustness")

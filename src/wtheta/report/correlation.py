@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from wtheta.arrays import Floats, Ints
 from wtheta.bao import BaoFit
 from wtheta.bao.selection import peaks_deg
-from wtheta.debias import STAT, SYS
 from wtheta.errors import InputError
 from wtheta.report import style
 from wtheta.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 from wtheta.survey import DataVector
+from wtheta.survey.datavector import STAT, SYS
 
 _STEPS: dict[str, dict[str, Any]] = {
     "raw": {"label": "raw", "c": "dimgrey", "ls": "--", "lw": 1.2},
@@ -51,13 +51,13 @@ def correlation_figure(
     names = [_STEPS[key]["label"] for key in others] + ["de-biased"]
     size, legend = ((_WIDTH, 2.7), names) if others else ((_WIDTH, 2.0), [])
     figure, every = style.fixed_panels(len(pairs), size, legend=legend)
-    sigma, ends = survey_sigma(vector), np.full(len(vector.tracers), np.inf)
+    sigma, ends = _sigma(vector), np.full(len(vector.tracers), np.inf)
     if fit and fit.blind:
         ends = peaks_deg(vector, fit.cosmology) / 2
     for axes, pair in zip(every, pairs, strict=True):
         rows = _rows(vector, pair)
         theta, end = vector.theta_deg[rows], ends[list(pair)].min()
-        is_log = _is_log(theta)
+        is_log = style.is_logarithmic(theta)
         scale = 100 * vector.theta_deg ** (1 if is_log else 2)
         shown = rows[theta < end]
         handles: list[Any] = [
@@ -70,7 +70,7 @@ def correlation_figure(
         axes.axhline(0, c="black", lw=0.4)
         axes.set_ylabel("100 θ w [deg]" if is_log else "100 θ² w [deg²]")
         style.name_panel(axes, vector.pair_name(*pair))
-        _angle_axis(axes, theta)
+        style.angle_axis(axes, theta, "deg")
         if theta[-1] >= end:
             _mark_blind(axes, end, is_empty=not shown.size)
         if others:
@@ -109,7 +109,7 @@ def budget_figure(
             style.plain_log_ticks(axes.yaxis)
         axes.set_ylabel("error or change of w" if measured else "error of w")
         style.name_panel(axes, vector.pair_name(*pair))
-        _angle_axis(axes, theta)
+        style.angle_axis(axes, theta, "deg")
     style.legend_above(figure, handles, names)
     return figure
 
@@ -131,11 +131,10 @@ def auto_pairs(vector: DataVector) -> list[tuple[int, int]]:
     return [(a, b) for a, b in vector.tracer_pairs if a == b]
 
 
-def survey_sigma(vector: DataVector) -> Floats | None:
-    """The total error, or None if the covariance lacks the survey's own and would mislead."""
-    if vector.covariance is None or vector.covariances.keys() <= {STAT, SYS}:
+def _sigma(vector: DataVector) -> Floats | None:
+    if (covariance := vector.covariance) is None:
         return None
-    sigma = np.sqrt(np.diag(vector.covariance))
+    sigma = np.sqrt(np.diag(covariance))
     return np.where(sigma > 0, sigma, np.nan)
 
 
@@ -153,20 +152,6 @@ def _budget(vector: DataVector, measured: Mapping[str, DataVector]) -> dict[str,
 def _rows(vector: DataVector, pair: tuple[int, int]) -> Ints:
     rows = vector.rows(*pair)
     return rows[np.argsort(vector.theta_deg[rows])]
-
-
-def _is_log(theta: Floats) -> bool:
-    return style.angle_scale(theta) == "log"
-
-
-def _angle_axis(axes: Axes, theta: Floats) -> None:
-    if _is_log(theta):
-        axes.set(xlim=(theta[0] / 1.25, theta[-1] * 1.25), xscale="log")
-        style.plain_log_ticks(axes.xaxis)
-    else:
-        margin = 0.05 * (np.ptp(theta) or theta[0])
-        axes.set_xlim(theta[0] - margin, theta[-1] + margin)
-    axes.set_xlabel("θ [deg]")
 
 
 def _mark_blind(axes: Axes, start: float, *, is_empty: bool) -> None:
@@ -197,4 +182,4 @@ def _differences(
         axes.plot(theta, change, **_STEPS[key])
     axes.locator_params("y", nbins=4)
     axes.set_ylabel("Δw / \N{GREEK SMALL LETTER SIGMA}" if in_sigmas else "difference")
-    _angle_axis(axes, theta)
+    style.angle_axis(axes, theta, "deg")

@@ -53,7 +53,7 @@ class Graticule:
             heights = {each[0, 1]: name for name, each in families[1].items()}
             left = {y: name for y, name in heights.items() if view.low[1] < y < view.high[1]}
             below = below if lat[0] > _CONVERGING_DEG else {}
-        elif lon[1] - lon[0] >= 360:
+        elif lon[1] - lon[0] > 180:  # A pole is near.
             below, left = {}, {}
         inner = []
         if len(below) < 2:
@@ -63,7 +63,8 @@ class Graticule:
             lacks = [name not in left.values() for name in families[1]]
             between = meridians[:-1] + np.diff(meridians) / 2
             spokes = [line(each, parallels[lacks]) for each in between]
-            inner += _inner_labels(view, compress(families[1], lacks), spokes)
+            names = ["equator" if name == "0°" else name for name in compress(families[1], lacks)]
+            inner += _inner_labels(view, names, spokes)
         return cls(lines, (below, left), inner)
 
     def draw(self, axes: Axes) -> None:

@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 
 from wtheta.report.bao_text import fit_text
 from wtheta.report.content import ReportContent
-from wtheta.report.correlation import survey_sigma
 from wtheta.report.tables import report_tables
 from wtheta.report.weights import has_stacked_nz
 from wtheta.survey import Catalog
@@ -72,7 +71,6 @@ def write_report(
         tables=report_tables(content),
         fit_text=content.bao and fit_text(content.bao),
         cross_pairs=content.cross_pairs,
-        has_errors=survey_sigma(content.vector) is not None,
         has_randoms=isinstance(content.coverage, Catalog),
         has_stacked_nz=has_stacked_nz(content.weights),
     )

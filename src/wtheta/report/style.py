@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -70,7 +69,7 @@ def add_panel(figure: Figure, bounds: Box) -> Axes:
     axes = figure.add_axes(bounds)
     axes.tick_params(direction="in", top=True, right=True, labelsize="small")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
     return axes
 
 
@@ -111,10 +110,20 @@ def _legend_columns(names: Sequence[str], width: float) -> int:
     return int(np.clip(width // (0.5 + longest / 14), 1, len(names)))
 
 
-def angle_scale(theta: Floats) -> Literal["log", "linear"]:
-    """The axis that suits increasing angles."""
+def is_logarithmic(theta: Floats) -> bool:
+    """Whether a logarithmic axis suits increasing angles."""
     steps = np.diff(theta)
-    return "log" if theta[-1] > 20 * theta[0] and steps.max() > 2 * steps.min() else "linear"
+    return bool(theta[-1] > 5 * theta[0] and steps.max() > 2 * steps.min())
+
+
+def angle_axis(axes: Axes, theta: Floats, unit: str) -> None:
+    if is_logarithmic(theta):
+        axes.set(xlim=(theta[0] / 1.25, theta[-1] * 1.25), xscale="log")
+        plain_log_ticks(axes.xaxis)
+    else:
+        margin = 0.05 * (np.ptp(theta) or theta[0])
+        axes.set_xlim(theta[0] - margin, theta[-1] + margin)
+    axes.set_xlabel(f"θ [{unit}]")
 
 
 def plain_log_ticks(axis: Axis) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from wtheta.report import weights_tables as weights
 from wtheta.report.bao_text import robustness_table
 from wtheta.report.content import ReportContent
-from wtheta.report.correlation import budget_rows, survey_sigma
+from wtheta.report.correlation import budget_rows
 from wtheta.report.text import format_cell
 from wtheta.sphere.pixels import DEG2_PER_SR
 
@@ -56,7 +56,7 @@ def report_tables(content: ReportContent) -> dict[str, Table | list[Table]]:
     if content.comparisons:
         rows = [asdict(each) for each in content.comparisons]
         tables["comparisons"] = Table.of(rows, weights.COMPARISON_COLUMNS)
-    if models and survey_sigma(vector) is not None:
+    if models and vector.survey_terms:
         rows = budget_rows(vector, content.measured)
         columns = {key: (key, ".2f") for key in rows[0]} | {"tracer": ("redshift bin", "")}
         tables["budget"] = Table.of(rows, columns)

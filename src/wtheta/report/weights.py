@@ -100,7 +100,7 @@ def trends_figure(
         (_COLUMN_INCHES, _ROW_INCHES * len(models)),
         columns=len(maps),
         around=(0.07, 0.07, 0.38, 0.3),
-        border=(0.7, 1.35, 0.22, 0),
+        border=(0.7, 1.35, 0.15, 0),
         legend=list(_WHEN),
     )
     for column, axes in enumerate(every):

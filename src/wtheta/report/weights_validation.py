@@ -7,12 +7,14 @@ from matplotlib.figure import Figure
 from scipy.stats import chi2
 
 from wtheta.arrays import Floats
-from wtheta.debias import STAT, SYS
 from wtheta.debias.validation import KINDS, WeightsValidation
-from wtheta.report.style import BLUE, GREEN, GREY, ORANGE, RED, angle_scale, name_panel, panels
+from wtheta.report import style
+from wtheta.report.style import BLUE, GREEN, GREY, ORANGE, RED
 from wtheta.report.text import text_table
+from wtheta.survey.datavector import STAT, SYS
 
 _Curve = tuple[str, str, Floats, Floats | None]  # label, colour, values, half width
+_KIND_COLOURS = (GREEN, ORANGE)
 
 
 def correction_figure(validation: WeightsValidation) -> Figure:
@@ -20,7 +22,7 @@ def correction_figure(validation: WeightsValidation) -> Figure:
     change = validation.offsets["change"]
     curves: list[_Curve] = [
         (f"{kind} mocks", colour, change[:, i].mean(axis=0), change[:, i].std(axis=0, ddof=1))
-        for i, (kind, colour) in enumerate(zip(KINDS, (GREEN, ORANGE), strict=True))
+        for i, (kind, colour) in enumerate(zip(KINDS, _KIND_COLOURS, strict=True))
     ]
     if validation.data_change is not None:
         curves.append(("data", BLUE, validation.data_change / validation.fits.sigma, None))
@@ -29,7 +31,7 @@ def correction_figure(validation: WeightsValidation) -> Figure:
 
 def chi2_figure(validation: WeightsValidation) -> Figure:
     """Figure 3: chi2 of the fitted coefficients against the true ones, with no rescaling."""
-    figure, (axes,) = panels(1, size=(4.6, 3.3))
+    figure, (axes,) = style.panels(1, size=(4.6, 3.3))
     values, dof = validation.fits.chi2.ravel(), validation.fits.dof.ravel()
     axes.hist(values, "auto", density=True, color=BLUE, alpha=0.5, label=f"{values.size:,} mocks")
     grid = np.linspace(0, 1.1 * values.max(), 300)[1:]
@@ -56,7 +58,7 @@ def over_correction_figure(validation: WeightsValidation) -> Figure:
     """Figure 5: the over-correction in both kinds of mock, and in closed form."""
     curves: list[_Curve] = [
         (f"{kind} mocks", colour, *validation.of_kind("weighted", i))
-        for i, (kind, colour) in enumerate(zip(KINDS, (ORANGE, BLUE), strict=True))
+        for i, (kind, colour) in enumerate(zip(KINDS, _KIND_COLOURS, strict=True))
     ]
     curves.append(("closed form", "black", validation.mean("closed_form")[0].mean(axis=0), None))
     label = r"$\langle w_\mathrm{weighted} - w_\mathrm{true}\rangle\,/\,\sigma$"
@@ -68,8 +70,8 @@ def variance_figure(validation: WeightsValidation) -> Figure:
     stat, sys = (validation.variance_ratios[key] for key in (STAT, SYS))
     curves: list[_Curve] = [
         ("both", BLUE, stat + sys, None),
-        (r"$C^\mathrm{stat}$", ORANGE, stat, None),
-        (r"$C^\mathrm{sys}$", GREEN, sys, None),
+        ("statistical", ORANGE, stat, None),
+        ("systematic", GREEN, sys, None),
     ]
     return _curves(validation, curves, r"added variance$\,/\,\sigma^2$")
 
@@ -107,8 +109,8 @@ def weights_validation_text(validation: WeightsValidation) -> str:
 
 
 def _curves(validation: WeightsValidation, curves: list[_Curve], label: str) -> Figure:
-    layout = validation.layout
-    figure, every = panels(len(layout.tracers))
+    layout, names = validation.layout, [name for name, *_ in curves]
+    figure, every = style.fixed_panels(len(layout.tracers), (2.8, 2.2), legend=names)
     for index, axes in enumerate(every):
         rows = layout.rows(index, index)
         theta = 60 * layout.theta_deg[rows]
@@ -118,7 +120,8 @@ def _curves(validation: WeightsValidation, curves: list[_Curve], label: str) -> 
             if width is not None:
                 low, high = (values - width)[rows], (values + width)[rows]
                 axes.fill_between(theta, low, high, color=colour, alpha=0.2, lw=0)
-        axes.set(xlabel=r"$\theta$ [arcmin]", ylabel=label, xscale=angle_scale(theta))
-        name_panel(axes, layout.tracers[index].name)
-    every[0].legend(frameon=False, fontsize="small")
+        axes.set_ylabel(label)
+        style.angle_axis(axes, theta, "arcmin")
+        style.name_panel(axes, layout.tracers[index].name)
+    style.legend_above(figure, every[0].get_legend_handles_labels()[0], names)
     return figure
