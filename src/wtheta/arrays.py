@@ -1,4 +1,4 @@
-"""Array aliases, and the conversion that every core type applies to what it is given."""
+"""Array aliases, and small operations on arrays that many packages share."""
 
 from typing import Any
 
@@ -16,6 +16,15 @@ def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     array = np.array(values, dtype=dtype, order="C")
     array.flags.writeable = False
     return array
+
+
+def positive_power(matrices: Floats, power: float) -> Floats:
+    """A power of symmetric matrices, shape (..., n, n), with their negative eigenvalues made zero.
+
+    It is unique, as their eigenvectors are not.
+    """
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * np.maximum(values, 0)[..., None, :] ** power) @ np.swapaxes(vectors, -1, -2)
 
 
 def name_rows(bad: Bools, most: int = 5) -> str:

@@ -27,6 +27,11 @@ def check_patch_count(count: int) -> None:
         raise InputError(f"A jackknife takes 2 to {MAX_PATCHES} patches, not {count}.")
 
 
+def check_mock_count(count: int, least: int = 1) -> None:
+    if not least <= count <= MAX_MOCKS:
+        raise InputError(f"The number of mocks is {count}. Give {least} to {MAX_MOCKS:,}.")
+
+
 def count_templates(n_maps: int, second_order: str) -> int:
     """The maps with their second-order terms."""
     return n_maps + {"squares": n_maps, "all": n_maps * (n_maps + 1) // 2}.get(second_order, 0)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from bao_surveys import TRACERS, noiseless
 
-from wtheta.bao import fit_bao
+from wtheta.bao import fit_bao, fit_bao_batch
 from wtheta.io.vectors import write_data_vector
 from wtheta.survey import CovarianceTerm, Tracer
-from wtheta.theory import PLANCK
+from wtheta.theory import PLANCK, angular_correlation
 
 TEXT = "w0.txt w1.txt w2.txt --nz nz.txt"
 FULL = f"{TEXT} --cov cov.txt"
@@ -152,7 +152,7 @@ def test_a_histogram_by_edges_or_by_centres_gives_one_alpha(cli):
         (f"{FULL} --tomo-bins 1,3", "counting from 0"),
         (f"{FULL} --tomo-bins 1,1", "at most once"),
         (f"{FULL} --damping -1", "damping"),
-        (f"{FULL} --amplitude-prior 0", "above 0"),
+        (f"{FULL} --amplitude-prior 0", "0.001 or more"),
         (f"{FULL} --broadband-terms -1", "0 or more"),
         (f"{FULL} --broadband-terms 20", "has 22 points in the range of the fit, which needs 23"),
         (f"{FULL} --alpha-range 0.1:1.2", "Templates reach from 0.4"),
@@ -181,3 +181,11 @@ def test_an_input_is_never_overwritten(cli):
 
 def test_the_gaussian_covariance_replaces_a_small_jackknife(cli):
     assert cli.json(*command("r0 --nz nz1.txt --gaussian-cov"))["covariance"] == ["gaussian"]
+
+
+def test_data_without_a_feature_are_a_non_detection_wherever_chi2_dips(survey):
+    smooth = angular_correlation(survey, PLANCK, wiggles=False)
+    draws = np.random.default_rng(0).multivariate_normal(smooth, survey.covariance / 9, 100)
+    batch = fit_bao_batch(survey, draws, PLANCK)
+    assert batch.passes("mle", 1).any()
+    assert not batch.detected.any()

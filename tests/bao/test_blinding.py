@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from bao_surveys import TRACERS, noiseless
+from tiny_survey import configure, copy_survey
 
 from wtheta.bao import check_robustness, fit_bao
 from wtheta.errors import InputError
@@ -75,6 +76,28 @@ def test_any_file_in_a_blind_run_folder_stays_blind(cli):
     for blind in (True, False):
         Path("run.json").write_text(json.dumps({"blind": blind}))
         assert cli.json(*COMMAND)["blind"] == blind
+
+
+def test_links_and_conversions_of_such_a_file_stay_blind(cli, tmp_path):
+    Path("run.json").write_text(json.dumps({"blind": True}))
+    Path("other").mkdir()
+    Path("other/link.json").symlink_to(tmp_path / "w.json")
+    cli.json("convert", "w.json", "--out", "other/w.sacc")
+    for name in ("link.json", "w.sacc"):
+        assert cli.json("bao", f"other/{name}", *COMMAND[2:])["blind"]
+
+
+def test_a_blind_run_folder_is_unblinded_only_in_so_many_words(cli, tmp_path_factory, tmp_path):
+    copy_survey(tmp_path_factory, tmp_path)
+
+    def config(line):
+        plain = ('[weights]\nmaps = ["seeing.fits", "depth.fits"]\nnside = 32\n', "")
+        bao = f'lin:1deg:5deg:8"\n[bao]\nrobustness = false\n{line}'
+        return configure(plain, ('lin:2deg:8deg:3"', bao))
+
+    assert cli.json("run", config("blind = true"), "--out", "out")["blind"]
+    assert "blind = false to unblind" in cli.refusal("run", config(""), "--out", "out")
+    assert not cli.json("run", config("blind = false"), "--out", "out")["blind"]
 
 
 def test_the_result_itself_holds_no_alpha():

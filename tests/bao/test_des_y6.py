@@ -1,8 +1,14 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from bao_surveys import des_y6_files
 
 from wtheta.bao import CHAN_ET_AL, check_robustness, fit_bao
+from wtheta.bao.selection import with_bin_edges
+from wtheta.errors import InputError
 from wtheta.io.vectors_load import load_data_vector
+from wtheta.survey import AngularBins, CovarianceTerm
 from wtheta.theory import MICE, PLANCK
 
 
@@ -51,9 +57,27 @@ def test_the_distance_at_the_published_redshift(fit):
 def test_the_robustness_table(vector):
     rows = {row["name"]: row for row in check_robustness(vector, PLANCK).rows}
     assert [name for name, row in rows.items() if not row["detected"]] == ["bin 0 alone"]
-    assert not any(row["note"] for row in rows.values())
+    assert [name for name, row in rows.items() if row["note"]] == ["bin 5 alone"]
     assert rows["mice template"]["alpha"] == pytest.approx(0.9885, abs=0.0005)
     assert rows["amplitude prior: none"]["alpha"] == pytest.approx(0.9512, abs=0.0005)
+
+
+def test_bins_that_are_not_the_datas_are_refused(vector):
+    assert with_bin_edges(vector, AngularBins.parse("lin:0.2deg:5deg:24")).edges_deg[0, 0] == 0.2
+    with pytest.raises(InputError, match="no centre of the bin"):
+        with_bin_edges(vector, AngularBins.parse("lin:0.25deg:5.05deg:24"))
+
+
+def test_a_prior_that_would_drown_chi2_is_refused(fit):
+    assert fit(amplitude_prior=1e-3).amplitudes == pytest.approx(1, abs=1e-4)
+    with pytest.raises(InputError, match="already fixes"):
+        fit(amplitude_prior=1e-8)
+
+
+def test_an_inverse_covariance_is_named(vector, caplog):
+    inverse = {"file": CovarianceTerm(np.linalg.inv(vector.covariance))}
+    assert not fit_bao(replace(vector, covariances=inverse), PLANCK).detected
+    assert "inverse covariance" in caplog.text
 
 
 def test_biases(fit):

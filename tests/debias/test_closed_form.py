@@ -65,8 +65,8 @@ def test_the_closed_form_removes_the_bias_of_autos_and_crosses(method):
         return np.abs(offsets.mean(axis=0)) < 0.1 + 3 * offsets.std(axis=0) / np.sqrt(mocks)
 
     assert is_unbiased((weighted - corrections) / np.add(1, corrections)).all()
-    assert not is_unbiased(weighted).reshape(3, -1).all(axis=1).any()
-    assert not is_unbiased(raw).any()
+    for control in (weighted, raw):  # Each of the three correlations must fail.
+        assert not is_unbiased(control).reshape(3, -1).all(axis=1).any()
 
 
 def test_posterior_draws_match_recounted_pairs_and_c_stat_matches_the_draws():

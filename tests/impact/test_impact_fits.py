@@ -165,3 +165,10 @@ def test_the_proposal_keeps_a_distribution_that_it_has_not_learnt(corrected):
         points = np.where((gain > -random.exponential(size=size))[:, None], new, points)
     offset = np.abs(points.mean(axis=0) - 0.5).max() / target.std() * size**0.5
     assert (offset < 4 and np.allclose(points.std(axis=0), target.std(), 0.04)) == corrected
+
+
+def test_the_des_y1_best_fit(data):
+    path = data / "des-y1-3x2pt/des_y1_3x2pt_sacc_data.fits"
+    fit = run_impact(path, priors="des-y1", best_fit_only=True).before.fit
+    assert 497 < fit.chi2 < 499
+    assert fit.values["s8"] == pytest.approx(0.813, abs=0.007)

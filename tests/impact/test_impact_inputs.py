@@ -13,7 +13,7 @@ from wtheta.impact import DES_Y1
 from wtheta.impact.likelihood import Likelihood
 from wtheta.impact.model import grid_for
 from wtheta.impact.parameters import Parameters
-from wtheta.impact.scales import apply_cuts
+from wtheta.impact.scales import Cut, apply_cuts
 from wtheta.io.cuts import read_cuts
 from wtheta.io.joint import read_joint_vector
 from wtheta.io.priors import read_priors
@@ -138,3 +138,35 @@ def test_files_that_cannot_be_fitted_or_compared(toy, cli, monkeypatch):
     find = importlib.util.find_spec
     monkeypatch.setattr("importlib.util.find_spec", lambda x: None if x == "getdist" else find(x))
     assert "wtheta[cosmology]" in cli.refusal("impact", good, *QUICK[:2], "--out", "out")
+
+
+def test_priors_with_redshifts_may_come_in_any_order(toy):
+    joint = read_joint_vector(make_survey([0.4]).save(toy / "a.sacc"))
+    text = PRIORS.replace("m = 0\n", "m = 0\nredshift = [0.5, 0.7]\n")
+    (toy / "priors.toml").write_text(text.replace("dz = 0\n", "dz = 0\nredshift = [0.9, 1.1]\n"))
+    priors = Parameters(read_priors("priors.toml"), joint).priors
+    assert (priors["source0_dz"].low, priors["source1_m"].sigma) == (-0.01, 0.02)
+
+
+def test_bins_that_are_cut_away_have_no_parameters_and_need_no_priors(toy, cli):
+    path = toy_survey(toy).save(toy / "a.sacc")
+    (toy / "cuts.toml").write_text('gammat = "none"\nwtheta = "none"')
+    (toy / "priors.toml").write_text(re.sub(r"\[\[lens]]\n.*\n.*\n", "", PRIORS))
+    fit = cli.json("impact", path, *QUICK, "--cuts", "cuts.toml")["before"]
+    assert (fit["n_parameters"], "lens0_bias" in fit["best_fit"]) == (5, False)
+
+
+def test_cuts_name_the_first_files_tracers(toy, cli):
+    survey = toy_survey(toy)
+    paths = survey.save(toy / "a.sacc"), survey.save_sacc(toy / "b.sacc", lens_names=["red"])
+    (toy / "cuts.toml").write_text('[gammat]\n"lens0,src0" = "none"')
+    out = cli.json("impact", *paths, *QUICK, "--cuts", "cuts.toml")
+    assert (out["after"]["n_points"], out["delta_chi2"]) == (32, 0)
+
+
+def test_w_between_two_bins_is_kept_only_by_name(toy):
+    survey = make_survey(theta=[100])
+    rows = [("wtheta", 0, 1, 100.0) if row[:3] == ("wtheta", 1, 1) else row for row in survey.rows]
+    joint = read_joint_vector(replace(survey, rows=rows).save(toy / "a.sacc"))
+    every, pair = Cut("wtheta", (0.5, 4)), Cut("wtheta", (0.5, 4), ("lens0", "lens1"))
+    assert [len(joint) - len(apply_cuts(joint, c)) for c in ([every], [every, pair])] == [1, 0]

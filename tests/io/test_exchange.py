@@ -284,3 +284,20 @@ def test_bao_takes_each_format_with_its_own_nz_covariance_and_mocks(data, tmp_pa
         fit = cli.json("bao", tmp_path / name, "--cosmology", "planck")
         for key in ("alpha", "sigma", "chi2"):
             assert fit[key] == pytest.approx(getattr(expected, key), rel=1e-6)
+
+
+def test_an_edited_sigma_is_not_passed_over(tmp_path):
+    save_data_vector(path := tmp_path / "w.ecsv", clustering(2))
+    path.write_text(path.read_text().rstrip().rpartition(" ")[0] + " 99.0\n")
+    with pytest.raises(InputError, match="sigma was changed in row"):
+        open_data_vector(path)
+
+
+@pytest.mark.parametrize("name", ["cov.sacc", "cov.fits"])
+def test_a_covariance_may_come_from_any_format(tmp_path, name):
+    vector = clustering(2)
+    vector = replace(vector, covariances=vector.survey_terms)
+    save_data_vector(tmp_path / name, vector)
+    save_data_vector(tmp_path / "w.json", replace(vector, covariances={}))
+    found = load_data_vector([tmp_path / "w.json"], covariance=tmp_path / name)
+    np.testing.assert_allclose(found.covariance, vector.covariance, atol=1e-14)

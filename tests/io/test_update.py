@@ -7,6 +7,7 @@ from astropy.io import fits
 from joint_survey import Z, make_survey, random_covariance
 
 from wtheta.errors import InputError
+from wtheta.io.blind import stays_blind
 from wtheta.io.exchange import open_data_vector, read_points, save_data_vector
 from wtheta.io.update import update_file
 from wtheta.survey import AngularBins, CovarianceTerm, DataVector, RedshiftDistribution, Tracer
@@ -154,6 +155,7 @@ def test_other_refusals(tmp_path):
         (vector, "link.sacc", "is an input"),
         (vector, "new.json", "keeps the format"),
         (replace(vector, window=np.ones(9)), "new.sacc", "harmonic"),
+        (replace(vector, pixel_deg=0.92), "new.sacc", "pixels are 0.92 deg"),
         (replace(vector, w=vector.w * np.nan), "new.sacc", "NaN"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -169,3 +171,44 @@ def test_des_y1_updated_with_its_own_uncut_w_is_unchanged(data, tmp_path):
     update = update_file(folder / "des_y1_3x2pt_sacc_data.fits", vector, tmp_path / "new.fits")
     assert len(update.after) == 54
     np.testing.assert_allclose(update.after.w, update.before.w, rtol=1e-7)
+
+
+def test_a_file_in_degrees_keeps_its_unit(tmp_path, cli):
+    survey = theirs(2)
+    in_degrees = replace(survey, rows=[(*row[:3], row[3] / 60) for row in survey.rows])
+    source, out = in_degrees.save(tmp_path / "old.sacc"), tmp_path / "new.sacc"
+    update_file(source, ours(survey), out, theta_unit="deg")
+    np.testing.assert_array_equal(read_points(out).scale, read_points(source, "deg").scale)
+    cli.json("convert", out, "--out", tmp_path / "again.sacc")
+    np.testing.assert_allclose(read_points(tmp_path / "again.sacc").scale, read_points(out).scale)
+
+
+def test_one_file_a_bin_keeps_the_weights_terms_and_the_blinding(tmp_path, cli):
+    survey, names = theirs(2), [tmp_path / f"w{index}.json" for index in range(2)]
+    vector = ours(survey)
+    for index, name in enumerate(names):
+        part = vector.select(vector.rows(index, index))
+        part = replace(part, tracers=[vector.tracers[index]], pairs=0 * part.pairs)
+        save_data_vector(name, part, extra={"blind": True})
+    out = tmp_path / "new.sacc"
+    assert cli.json("update", survey.save(tmp_path / "old.sacc"), *names, "--out", out)["added"]
+    whole = update_file(tmp_path / "old.sacc", vector, tmp_path / "whole.sacc").after
+    same_bin = whole.pairs[:, :1] == whole.pairs[:, 0]
+    np.testing.assert_allclose(
+        open_data_vector(out).covariances["stat"].matrix,
+        whole.covariances["stat"].matrix * same_bin,
+    )
+    assert stays_blind([out])
+
+
+def test_a_3x2pt_file_is_not_replaced_by_w_alone_nor_after_an_edit(tmp_path):
+    survey, out = theirs(2), tmp_path / "new.sacc"
+    source, vector = survey.save(tmp_path / "old.sacc"), ours(survey)
+    update_file(source, vector, out)
+    with pytest.raises(InputError, match="Choose another name"):
+        save_data_vector(out, vector)
+    content = sacc.Sacc.load(str(out))
+    content.tracers["src0"].z = content.tracers["src0"].z + 0.01
+    content.save_fits(str(out), overwrite=True)
+    with pytest.raises(InputError, match="Choose another name"):
+        update_file(source, vector, out)

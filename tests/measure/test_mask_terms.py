@@ -228,4 +228,4 @@ class TestStore:
         monkeypatch.setenv("WTHETA_CACHE", str(tmp_path / "store/notes.npz/below"))
         with caplog.at_level(logging.INFO):
             np.testing.assert_allclose(measure(catalog, footprint, bins).w, expected, atol=1e-12)
-        assert "not kept" in caplog.text
+        assert "Nothing was kept" in caplog.text

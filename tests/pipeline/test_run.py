@@ -113,7 +113,7 @@ def test_a_run_removes_the_contamination_and_agrees_with_the_single_commands(
     assert {tmp_path / "out" / name for name in [*listed, "run.json"]} == set(
         contents(tmp_path / "out")
     )
-    assert (tmp_path / "out/summary.png").read_bytes().startswith(b"\x89PNG")
+    assert f"{out['alpha']:.4f}" in (tmp_path / "out/report.html").read_text()
 
 
 def test_count_maps_go_the_same_way(cli, configure, files):

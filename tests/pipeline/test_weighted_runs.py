@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from astropy.table import Table
+from scipy.special import chdtrc
 
 from wtheta.io.correction import read_correction
 from wtheta.io.maps import read_map, write_map, write_mask
@@ -127,7 +128,11 @@ def test_bins_of_one_file_get_their_n_z_row_weights_and_comparisons(cli, tmp_pat
     assert [t.nz.mean for t in vector.tracers] == pytest.approx([0.25, 0.35], abs=0.002)
     right, wrong = found["comparisons"]
     assert (right["points"], wrong["points"]) == (2, 3)
-    assert right["chi2_total"] < 4 < 20 < wrong["chi2_total"]
+    assert chdtrc(wrong["modes"], wrong["chi2_stat_sys"]) < 1e-3
+    assert chdtrc(right["modes"], right["chi2_stat_sys"]) > 1e-3
+    change = (read_data_vector("out/wtheta-compared.json").w - vector.w)[3:]
+    chi2 = change @ np.linalg.solve(vector.covariance[3:, 3:], change)
+    assert wrong["chi2_total"] == pytest.approx(chi2)
 
     mask = read_map("out/mask.fits")
     for index, model in enumerate(found["weights"]):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import camb
 import numpy as np
 import pytest
 from scipy.integrate import quad
@@ -37,8 +38,19 @@ def test_reference_power_spectrum(data):
     k, power, smooth = np.loadtxt(data / "des-y6-bao/reference/pk_planck_z0.txt").T
     linear = linear_theory(PLANCK)
     np.testing.assert_allclose(linear.no_wiggle_power(k), smooth, rtol=1e-4)
-    np.testing.assert_allclose(linear.power(k[k < 3]), power[k < 3], rtol=1e-3)
+    # The table has the numerical error of an older CAMB, about 0.1%. The next test is tighter.
+    np.testing.assert_allclose(linear.power(k[k < 3]), power[k < 3], rtol=2e-3)
     np.testing.assert_allclose(linear.power(k), power, rtol=0.025)
+
+
+def test_the_power_spectrum_is_converged():
+    cold = (PLANCK.omega_m - PLANCK.omega_b - PLANCK.omega_nu) * PLANCK.h**2
+    parameters = camb.set_params(H0=67.6, ombh2=0.022, omch2=cold, mnu=0.06, ns=0.97, WantCls=False)
+    parameters.set_matter_power([0.0], kmax=3, k_per_logint=100, silent=True)
+    results = camb.get_results(parameters.set_accuracy(AccuracyBoost=2, lAccuracyBoost=2))
+    k, _, (power,) = results.get_linear_matter_power_spectrum()
+    power, inside = power * (0.8 / results.get_sigma8_0()) ** 2, (k > 1e-3) & (k < 1)
+    np.testing.assert_allclose(linear_theory(PLANCK).power(k[inside]), power[inside], rtol=1e-3)
 
 
 def test_toml(tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtrc
 
 from wtheta.arrays import Bools, Floats
 from wtheta.bao.estimators import PERCENTILES, Estimates
@@ -43,8 +44,16 @@ class BaoBatch:
 
     @property
     def detected(self) -> Bools:
-        """Both criteria. The other estimators give an interval even where chi2 is flat."""
-        return self.passes(self.estimator, 1) & self.passes(self.estimator, 2)
+        """Both criteria, and a feature. The other estimators give an interval even if chi2 is flat.
+
+        If no BAO at all fits better by over 1, no alpha is within Delta chi2 = 1 of the best fit.
+        """
+        has_feature = self.settings.wiggles & (self.chi2 < self.chi2_no_wiggles + 1)
+        return has_feature & self.passes(self.estimator, 1) & self.passes(self.estimator, 2)
+
+    @property
+    def p_value(self) -> Floats:
+        return chdtrc(self.dof, np.maximum(self.chi2, 0))
 
     @property
     def alpha(self) -> Floats:

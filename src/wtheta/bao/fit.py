@@ -68,6 +68,7 @@ def fit_source(fitter: Fitter) -> BaoFit:
         chi2=float(batch.chi2[0]),
         chi2_no_wiggles=float(batch.chi2_no_wiggles[0]),
         significance=float(batch.significance[0]),
+        p_value=float(batch.p_value[0]),
         dof=batch.dof,
         offsets=offsets,
         chi2_rise=rise - batch.chi2[0],
@@ -128,5 +129,11 @@ def _warn_of_misfit(fit: BaoFit) -> None:
         logger.warning(
             "The fit is poor: chi2 is %.1f for %d degrees of freedom. Do not trust its error. "
             "Check the covariance, and that the data are in the order of the n(z).",
+            *(fit.chi2, fit.dof),
+        )
+    elif fit.p_value > 1 - _POOR_FIT:
+        logger.warning(
+            "chi2 is only %.1f for %d degrees of freedom. Unless the data are a theory or a mean "
+            "of mocks (--mean-of), the covariance is too large, or is an inverse covariance.",
             *(fit.chi2, fit.dof),
         )

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from scipy.special import chdtrc
-
 from wtheta.arrays import Floats, Ints
 from wtheta.bao.mcmc import BaoChain
 from wtheta.bao.settings import FitSettings
@@ -58,6 +56,7 @@ class BaoFit:
     chi2: float
     chi2_no_wiggles: float
     significance: float
+    p_value: float
     dof: int
     offsets: Floats
     chi2_rise: Floats
@@ -81,17 +80,13 @@ class BaoFit:
 
     @property
     def detected(self) -> bool:
-        """Whether alpha +- sigma lies inside the search range, and also by maximum likelihood."""
+        """See `BaoBatch.detected`."""
         return self.sigma is not None
 
     @property
     def alpha(self) -> float | None:
         """None if the fit is blind, or has no detection."""
         return self.solution.alpha if self.solution else None
-
-    @property
-    def p_value(self) -> float:
-        return float(chdtrc(self.dof, max(self.chi2, 0)))
 
     @property
     def dm_over_rd(self) -> float | None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from wtheta.bao.batch import BaoBatch, fit_samples
 from wtheta.bao.fit import fit_source
@@ -38,7 +37,7 @@ class Robustness:
 
     ratio: alpha over that of the first row. predicted: the ratio that another template should give.
     shift: ratio / predicted - 1. These are all relative, so that together they do not give alpha,
-    whose own column a blind table lacks. note: why a variant could not be fitted.
+    whose own column a blind table lacks. note: why a variant was not fitted, or is weak.
     """
 
     fit: BaoFit
@@ -86,10 +85,10 @@ def check_robustness(
 
 
 def _numbers(fitter: Fitter, batch: BaoBatch) -> Row:
-    keys = ("detected", "alpha", "sigma", "chi2", "significance")
+    keys = ("detected", "alpha", "sigma", "chi2", "p_value", "significance")
     return {key: getattr(batch, key)[0].item() for key in keys} | {
         "dof": batch.dof,
-        "p_value": float(chdtrc(batch.dof, max(batch.chi2[0], 0))),
+        "note": "fits as well without BAO" * bool(batch.detected[0] and not batch.significance[0]),
         "z_pivot": fitter.weighted(mean_redshifts(fitter.vector), batch.biases[0]),
     }
 

@@ -8,8 +8,8 @@ import numpy as np
 from wtheta.arrays import Bools, Floats, Ints
 from wtheta.bao.settings import FitSettings
 from wtheta.errors import InputError
-from wtheta.sphere.pixels import nside_at_least, pixel_width_deg
 from wtheta.survey import AngularBins, DataVector
+from wtheta.survey.matching import is_off_centre
 from wtheta.theory import Cosmology, linear_theory
 from wtheta.theory.spectra import distributions
 
@@ -62,7 +62,7 @@ def choose_rows(vector: DataVector, cosmology: Cosmology, settings: FitSettings)
     vector = replace(kept, tracers=tracers, pairs=np.searchsorted(bins, kept.pairs))
     inside = vector.inside(*settings.theta_range_deg)
     _check_peaks(vector, inside, cosmology)
-    _check_pixels(vector, inside)
+    vector.select(inside).check_pixels()
     _check_row_counts(vector, inside, settings.broadband_terms + 3)
     _check_z_eff(vector, settings.z_eff)
     return Selection(vector, bins, rows, inside, bias_rows(vector, settings.bias_range_deg))
@@ -79,7 +79,14 @@ def with_bin_edges(vector: DataVector, bins: AngularBins) -> DataVector:
             f"The data's angles, {vector.theta_deg.min():.4g}-{vector.theta_deg.max():.4g} deg, do "
             "not lie one in each of the bins. Give the bins that they were measured in (--bins)."
         )
-    return replace(vector, edges_deg=bins.edges_deg[index[:, None] + np.arange(2)])
+    edges = bins.edges_deg[index[:, None] + np.arange(2)]
+    if (bad := is_off_centre(vector.theta_deg, edges.mean(axis=1), np.ptp(edges, axis=1))).any():
+        low, high = edges[bad][0]
+        raise InputError(
+            f"The data have an angle of {vector.theta_deg[bad][0]:.4g} deg, which is no centre of "
+            f"the bin {low:.4g}-{high:.4g} deg. Give the bins that they were measured in (--bins)."
+        )
+    return replace(vector, edges_deg=edges)
 
 
 def bias_rows(vector: DataVector, range_deg: tuple[float, float] | None) -> Bools:
@@ -105,7 +112,7 @@ def check_finite(vector: DataVector, samples: Floats) -> None:
         number, row = bad[0]
         which = f" in data vector {number}" if len(samples) > 1 else ""
         raise InputError(
-            f"w(theta) of {pair_name(vector, *vector.pairs[row])} is {samples[number, row]} at "
+            f"w(theta) of {vector.pair_name(*vector.pairs[row])} is {samples[number, row]} at "
             f"{vector.theta_deg[row]:.4g} deg{which}, and {len(bad)} of the points in use are not "
             "numbers. Correct them, or choose ranges or redshift bins without them."
         )
@@ -149,30 +156,14 @@ def span_deg(vector: DataVector, rows: Bools) -> tuple[float, float]:
     return max(theta[0] - half_steps[0], 0), theta[-1] + half_steps[-1]
 
 
-def pair_name(vector: DataVector, i: int, j: int) -> str:
-    return " x ".join(dict.fromkeys(vector.tracers[index].name for index in (i, j)))
-
-
 def _check_row_counts(vector: DataVector, inside: Bools, fewest: int) -> None:
     for pair in vector.tracer_pairs:
         if (count := np.count_nonzero(inside[vector.rows(*pair)])) < fewest:
             raise InputError(
-                f"{pair_name(vector, *pair)} has {count} points in the range of the fit, which "
+                f"{vector.pair_name(*pair)} has {count} points in the range of the fit, which "
                 f"needs {fewest}. Widen the range (--theta-range), fit fewer terms "
                 "(--broadband-terms), or measure in narrower bins."
             )
-
-
-def _check_pixels(vector: DataVector, inside: Bools) -> None:
-    """Refuse count maps so coarse that their pixels' lattice shows in the bins."""
-    if vector.pixel_deg is None or vector.edges_deg is None or not inside.any():
-        return
-    if (width := np.diff(vector.edges_deg[inside]).min()) < 2 * vector.pixel_deg:
-        raise InputError(
-            f"The count maps' pixels are {vector.pixel_deg:.2g} deg wide, and a BAO fit in bins of "
-            f"{width:.2g} deg needs them half as wide as that. Give catalogs, or counts at nside "
-            f"{nside_at_least(2 * pixel_width_deg(1) / width)} or more."
-        )
 
 
 def _check_z_eff(vector: DataVector, z_eff: float | None) -> None:

@@ -1,8 +1,8 @@
 """The choices that define a BAO fit, with their defaults."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,8 @@ CHAN_ET_AL: dict[str, Any] = {"damping": 5.2, "amplitude_prior": None}
 ALPHA_MARGIN = 0.2
 _ALPHA_LIMITS, _PRIOR_LIMITS = (0.4, 2.5), (0.2, 3.0)
 _MIN_SEARCH = 0.01
+# A much narrower prior on B would drown chi2 in rounding.
+_FIXED = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +71,10 @@ class FitSettings:
         ):
             if not isinstance(count, int | np.integer) or count < least:
                 raise InputError(f"The {what} is {count}. Give a whole number, {least} or more.")
-        if self.amplitude_prior is not None and not 0 < self.amplitude_prior < np.inf:
+        if self.amplitude_prior is not None and not _FIXED <= self.amplitude_prior < np.inf:
             raise InputError(
-                f"The amplitude prior is {self.amplitude_prior}. Give a width above 0 or none."
+                f"The amplitude prior is {self.amplitude_prior}. Give none, or a width of "
+                f"{_FIXED:g} or more. That width already fixes the amplitudes."
             )
         check_damping(self.damping)
         self._check_alphas()
@@ -104,6 +107,17 @@ class FitSettings:
     def batch_estimator(self) -> str:
         """The estimator that gives the same numbers without a chain."""
         return "marginal" if self.estimator == "mcmc" else self.estimator
+
+    def moved(self, offset: float) -> Self:
+        """With the search interval and the prior moved, as far as the templates reach."""
+
+        def shifted(ends: tuple[float, float], limits: tuple[float, float]) -> tuple[float, float]:
+            return max(ends[0] + offset, limits[0]), min(ends[1] + offset, limits[1])
+
+        prior = self.alpha_prior and shifted(self.alpha_prior, _PRIOR_LIMITS)
+        return replace(
+            self, alpha_range=shifted(self.alpha_range, _ALPHA_LIMITS), alpha_prior=prior
+        )
 
     @property
     def _widened(self) -> tuple[float, float]:

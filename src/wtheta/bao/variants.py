@@ -91,13 +91,7 @@ def vary(fitter: Fitter, biases: Floats, variant: Variant) -> tuple[Fitter, floa
     )
     ratio = 1 + fitter.weighted(before / after - 1, biases)
     settings = replace(replace(fitter.settings, z_eff=None), **variant.options)
-    offset = (ratio - 1) * sum(settings.alpha_range) / 2
-
-    def centred(ends: tuple[float, float]) -> tuple[float, float]:
-        return ends[0] + offset, ends[1] + offset
-
-    prior = settings.alpha_prior and centred(settings.alpha_prior)
-    settings = replace(settings, alpha_range=centred(settings.alpha_range), alpha_prior=prior)
+    settings = settings.moved((ratio - 1) * sum(settings.alpha_range) / 2)
     return Fitter.build(source, cosmology, settings, like=fitter), ratio
 
 

@@ -97,7 +97,8 @@ def run(arguments: Namespace) -> Outcome:
 
 def _is_blind(arguments: Namespace) -> bool:
     """An analysis that was once blind stays so, until --unblind."""
-    from wtheta.io.bao import FIT, stays_blind
+    from wtheta.io.bao import FIT
+    from wtheta.io.blind import stays_blind
 
     if arguments.blind or arguments.unblind:
         return bool(arguments.blind)

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from wtheta.cli.data_options import add_theta_unit
 from wtheta.cli.outcome import Outcome
 
 
@@ -25,15 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--nz", type=Path, metavar="FILE", help="z or its edges, then one n(z) per redshift bin")
     add("--cov", type=Path, metavar="FILE", help="the covariance of all points of w(theta)")
     add("--cov-mocks", type=int, metavar="N", help="the number of mocks behind --cov")
-    add_theta_unit(parser)
-
-
-def add_theta_unit(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--theta-unit",
-        choices=["deg", "arcmin", "rad"],
-        help="of files that state none (default: arcmin for SACC, deg for text)",
-    )
+    add_theta_unit(add)
 
 
 def run(arguments: Namespace) -> Outcome:

@@ -107,7 +107,7 @@ def _with_biases(vector: "DataVector", biases: list[float] | None) -> "DataVecto
 
 
 def _compute(arguments: Namespace, vector: "DataVector", sources: dict[str, Any]) -> Outcome:
-    from wtheta.io.bao import stays_blind
+    from wtheta.io.blind import stays_blind
     from wtheta.io.covariance import write_covariance_text
     from wtheta.io.vectors import write_data_vector
     from wtheta.pipeline.covariance_kinds import compute_covariance

@@ -1,4 +1,4 @@
-"""The options that name a data vector and complete it, which `bao` and `covariance` share."""
+"""The options that name a data vector and complete it, which several commands share."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -11,6 +11,17 @@ if TYPE_CHECKING:
     from wtheta.survey import DataVector
 
 
+UNITS = ("deg", "arcmin", "rad")
+
+
+def add_theta_unit(add: Add) -> None:
+    add(
+        "--theta-unit",
+        choices=UNITS,
+        help="of files that state none (default: arcmin for SACC, deg for text that looks it)",
+    )
+
+
 def add_data_options(add: Add) -> None:
     add(
         "data",
@@ -20,11 +31,7 @@ def add_data_options(add: Add) -> None:
         help="result, SACC or CosmoSIS files, or one text file (theta, w) per redshift bin",
     )
     add("--nz", type=Path, metavar="FILE", help="z or its edges, then one n(z) per redshift bin")
-    add(
-        "--theta-unit",
-        choices=["deg", "arcmin", "rad"],
-        help="of data that do not state it (default for text: deg, if the angles look it)",
-    )
+    add_theta_unit(add)
     add("--bins", metavar="SPEC", help="of data without edges, to average the theory over them")
     add("--mask", metavar="MAP", help="the survey's mask, for the Gaussian covariance")
     add("--area", type=float, metavar="DEG2", help="its area, if there is no mask")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wtheta.cli.convert import add_theta_unit
+from wtheta.cli.data_options import add_theta_unit
 from wtheta.cli.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--seed", type=int, default=0, metavar="N", help="of the chains (default: %(default)s)")
     add("--cov-mocks", type=int, metavar="N", help="the number of mocks behind the covariances")
-    add_theta_unit(parser)
+    add_theta_unit(add)
 
 
 def run(arguments: Namespace) -> Outcome:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wtheta.cli.data_options import add_theta_unit
 from wtheta.cli.outcome import Outcome
 from wtheta.errors import InputError
 
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     own = parser.add_mutually_exclusive_group().add_argument
     own("--from-catalogs", metavar="PLACE", help="measure your catalogs: a folder, or a pattern")
     own("--from-vectors", metavar="PLACE", help="take your measured w(theta), likewise")
-    add("--theta-unit", choices=["deg", "arcmin", "rad"], help="of --from-vectors text files")
+    add_theta_unit(add)
 
 
 def add_ensemble_arguments(parser: argparse.ArgumentParser, out_help: str) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from wtheta.cli.convert import add_theta_unit
+from wtheta.cli.data_options import UNITS, add_theta_unit
 from wtheta.cli.outcome import Outcome
 
 _COLUMNS = {
@@ -26,10 +26,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME,NAME,...",
         help="the file's name for each new redshift bin (default: by name, n(z), then order)",
     )
-    add_theta_unit(parser)
+    add_theta_unit(add)
+    add("--file-unit", choices=UNITS, help="of the angles in FILE, if DATA's text has another")
 
 
 def run(arguments: Namespace) -> Outcome:
+    from wtheta.io.blind import stays_blind
     from wtheta.io.convert import check_distinct
     from wtheta.io.exchange import format_of
     from wtheta.io.update import update_file
@@ -45,7 +47,8 @@ def run(arguments: Namespace) -> Outcome:
         vector,
         arguments.out,
         tracers=arguments.tracers,
-        theta_unit=None if is_text else arguments.theta_unit,
+        theta_unit=arguments.file_unit or (None if is_text else arguments.theta_unit),
+        blind=stays_blind(arguments.data),
     )
     rows = update.changes()
     added = " and ".join(f"C_{key}" for key in update.added) or "nothing"

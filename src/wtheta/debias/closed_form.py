@@ -76,7 +76,8 @@ class Debiaser:
         bias = over_correction(
             self.basis, fits, galaxies, tracer_pairs(len(fits), self._cross), self._spectra
         )
-        subtracted, covariance = np.zeros_like(bias), np.zeros((bias.size, bias.size))
+        subtracted = np.zeros_like(bias)
+        covariance: Floats = np.zeros((bias.size, bias.size))
         if any(fit.options.subtract for fit in fits):
             subtracted = self.subtraction(weighted, [fit.parts() for fit in fits])
         if statistical:

@@ -1,7 +1,7 @@
 """What a change of data does to a 3x2pt analysis (Wagoner et al., section 6)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -98,9 +98,9 @@ def assess_impact(
         raise InputError(
             f"Give {_SAMPLES[0]} to {_SAMPLES[-1]:,} samples (--samples), and a seed of 0 or more."
         )
-    joints = [apply_cuts(each, cuts) for each in (before, after) if each is not None]
+    joints = [apply_cuts(before, cuts)]
     if after is not None:
-        joints[1] = _aligned(*joints)
+        joints.append(_aligned(joints[0], apply_cuts(after, _renamed(cuts, before, after))))
     grid = grid_for(joints)
     likelihoods = [Likelihood(joint, priors, grid) for joint in joints]
     if likelihoods[0].parameters.priors != likelihoods[-1].parameters.priors:
@@ -112,6 +112,17 @@ def assess_impact(
         posteriors = sample_posteriors(likelihoods, fits, samples=samples, seed=seed)
     first, *second = map(Analysis, likelihoods, fits, posteriors)
     return Impact(first, second[0] if second else None)
+
+
+def _renamed(cuts: Cuts, before: JointVector, after: JointVector) -> Cuts:
+    """Cuts name the tracers of `before`. These name those in the same places of `after`."""
+    if cuts == "auto" or len(before.tracers) != len(after.tracers):
+        return cuts
+    names = {old.name: new.name for old, new in zip(before.tracers, after.tracers, strict=True)}
+    return [
+        replace(cut, tracers=cut.tracers and (names[cut.tracers[0]], names[cut.tracers[1]]))
+        for cut in cuts
+    ]
 
 
 def _aligned(before: JointVector, after: JointVector) -> JointVector:

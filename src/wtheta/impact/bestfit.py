@@ -153,7 +153,8 @@ def _solve(likelihood: Likelihood, region: Region) -> Floats:
 def _result(likelihood: Likelihood, point: Floats, region: Region) -> BestFit:
     parameters, points = likelihood.parameters, point[None]
     tables = likelihood.exact_tables(points)
-    values = dict(zip(parameters.priors, parameters.complete(points)[0].tolist(), strict=True))
+    every = zip(parameters.priors, parameters.complete(points)[0].tolist(), strict=True)
+    values = {name: value for name, value in every if name not in parameters.unused}
     values |= {name: float(each[0]) for name, each in likelihood.derived(points, tables).items()}
     room = np.minimum(point - parameters.low, parameters.high - point) / parameters.scale
     return BestFit(

@@ -10,8 +10,8 @@ from scipy.interpolate import RectBivariateSpline
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.progress import task
+from wtheta.theory.cosmology import OMEGA_NU_H2_PER_EV
 
-OMEGA_NU_H2_PER_EV = 1 / 93.04
 HUBBLE_MPC_H = 2997.92458
 Z_OFFSET = 0.25
 

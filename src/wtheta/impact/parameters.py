@@ -1,7 +1,7 @@
 """The model's parameters for one file, each with its prior."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.impact.joint import JointVector
-from wtheta.impact.matter import OMEGA_NU_H2_PER_EV
 from wtheta.impact.priors import ALIGNMENT, COSMOLOGY, LENS, SOURCE, BinPriors, Prior, Priors
 from wtheta.survey import Tracer
+from wtheta.theory.cosmology import OMEGA_NU_H2_PER_EV
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,8 @@ class Parameters:
     """The cosmology, the alignments, then bias and dz of each lens and m and dz of each source.
 
     Bins are numbered from 0 in order of mean redshift, as in ``lens0_bias``. A "point" holds the
-    free parameters alone, as do `names`, `low`, `high`, `mean` and `sigma`.
+    free parameters alone, as do `names`, `low`, `high`, `mean` and `sigma`. `unused` names those
+    of bins that have no rows, which are fixed.
     """
 
     def __init__(self, priors: Priors, joint: JointVector) -> None:
@@ -28,13 +29,18 @@ class Parameters:
             ("", "the cosmology", COSMOLOGY, priors.cosmology),
             ("ia_", "the intrinsic alignments", ALIGNMENT, priors.alignment),
         ]
+        used, self.unused = {joint.tracers[index] for index in np.unique(joint.pairs)}, set[str]()
         for role, keys, entries, tracers in [
             ("lens", LENS, priors.lenses, joint.lenses),
             ("source", SOURCE, priors.sources, joint.sources),
         ]:
-            matched = _match(entries, tracers, role, priors.name, joint.name)
-            for index, (tracer, entry) in enumerate(zip(tracers, matched, strict=True)):
-                groups.append((f"{role}{index}_", f"{role} bin {tracer.name}", keys, entry.priors))
+            matched = _match(entries, tracers, used, role, priors.name, joint.name)
+            for index, tracer in enumerate(tracers):
+                prefix, idle = f"{role}{index}_", dict.fromkeys(keys, Prior.fixed(0))
+                groups.append(
+                    (prefix, f"{role} bin {tracer.name}", keys, matched.get(tracer, idle))
+                )
+                self.unused |= {prefix + key for key in keys if tracer not in used}
         self.priors = {
             prefix + key: _prior(given, key, label, priors.name)
             for prefix, label, keys, given in groups
@@ -92,24 +98,34 @@ def _check_cold_matter(priors: Mapping[str, Prior], name: str) -> None:
 
 
 def _match(
-    entries: Sequence[BinPriors], tracers: Sequence[Tracer], role: str, name: str, file: str
-) -> list[BinPriors]:
-    """Each tracer's entry: by name, else in order if they are as many, else by redshift."""
-    left = list(entries)
-    in_order = len(entries) == len(tracers) and not any(entry.tracer for entry in entries)
-    matched = []
-    for tracer in tracers:
+    entries: Sequence[BinPriors],
+    tracers: Sequence[Tracer],
+    used: Collection[Tracer],
+    role: str,
+    name: str,
+    file: str,
+) -> dict[Tracer, Mapping[str, Prior]]:
+    """The used tracers' entries: by name or by redshift, or in order if they are as many."""
+    ordered, left = sorted(entries, key=lambda entry: entry.redshift or ()), list(entries)
+    is_alike = len({entry.redshift is None for entry in entries}) == 1
+    in_order = len(entries) == len(tracers) and is_alike and not any(e.tracer for e in entries)
+    matched = {}
+    for place, tracer in enumerate(tracers):
+        if tracer not in used:
+            continue
         assert tracer.nz is not None
         z = tracer.nz.mean
         label = f"the {role} bin {tracer.name} (mean z {z:.3f}) of {file}"
         near = [
             e for e in left if not e.tracer and e.redshift and e.redshift[0] <= z < e.redshift[1]
         ]
-        choices = left if in_order else [e for e in left if e.tracer == tracer.name] + near
+        named = [e for e in left if e.tracer == tracer.name]
+        choices = [ordered[place]] if in_order else named + near
         if not choices:
             raise InputError(
                 f"The priors {name} do not cover {label}. They have {len(entries)} {role} bins, "
-                f"and the file has {len(tracers)}. Give a priors file with a [[{role}]] for each."
+                f"and the file has {len(tracers)}. Give a priors file with a [[{role}]] for each, "
+                "and a tracer or a redshift in all of them or in none."
             )
         entry = choices[0]
         if entry.redshift and not entry.redshift[0] <= z < entry.redshift[1]:
@@ -118,5 +134,5 @@ def _match(
                 *(name, label, *entry.redshift),
             )
         left.remove(entry)
-        matched.append(entry)
+        matched[tracer] = entry.priors
     return matched

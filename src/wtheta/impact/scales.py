@@ -29,7 +29,8 @@ _MARGIN = 0.9
 class Cut:
     """Keep a statistic's rows inside a range, for one pair of tracers or else for all.
 
-    A pair's own cut comes first. A range of None keeps nothing.
+    A pair's own cut comes first. A range of None keeps nothing. w(theta) between two bins is
+    kept only by a cut that names them.
     """
 
     kind: str
@@ -104,6 +105,8 @@ def _chosen_rows(joint: JointVector, cuts: Sequence[Cut]) -> tuple[Bools, Bools]
                     f"lacks. Its tracers are {', '.join(each.name for each in joint.tracers)}."
                 )
         keep[rows] = joint.vector.inside(*cut.range_deg)[rows] if cut.range_deg else False
+        if cut.kind == "wtheta" and not cut.tracers:
+            keep[rows & (joint.pairs[:, 0] != joint.pairs[:, 1])] = False
         chosen |= rows
     return keep, chosen
 

@@ -1,10 +1,7 @@
 """A BAO fit as JSON, its likelihood as tables for cosmology codes, and its chain for GetDist."""
 
-import json
-import logging
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +11,9 @@ from wtheta.bao import BaoFit
 from wtheta.errors import InputError
 from wtheta.io.atomic import atomic_file
 from wtheta.io.chains import write_chain
-from wtheta.io.exchange import read_extra
 from wtheta.io.vectors import write_document
 
-logger = logging.getLogger(__name__)
-
 FIT, FORMAT, FORMAT_VERSION = "bao.json", "wtheta-bao-fit", 1
-_RUN = "run.json"
 # A likelihood stays above zero, since its readers take the logarithm.
 _LARGEST_CHI2 = 1200.0
 
@@ -37,6 +30,7 @@ def write_bao_fit(path: str | Path, fit: BaoFit) -> None:
         "residual": fit.residuals,
     }
     content = fit.as_dict() | {
+        "camb_version": version("camb"),
         "settings": asdict(fit.settings) | {"cosmology": asdict(fit.cosmology)},
         "about_minimum": {"alpha_offset": fit.offsets, "chi2_rise": fit.chi2_rise},
     }
@@ -49,22 +43,6 @@ def write_bao_fit(path: str | Path, fit: BaoFit) -> None:
             "chi2_no_wiggles": solution.chi2_profile_no_wiggles,
         }
     write_document(path, FORMAT, FORMAT_VERSION, content | {"points": points})
-
-
-def stays_blind(paths: Iterable[Path]) -> bool:
-    """Whether any of these files is the data or the fit of a blind analysis, or in its folder."""
-    for path in filter(Path.is_file, paths):
-        marks = read_extra(path), _document(path), _document(path.with_name(_RUN))
-        if any(mark.get("blind") for mark in marks):
-            logger.info("%s is of a blind analysis, so alpha is hidden until --unblind.", path)
-            return True
-    return False
-
-
-def _document(path: Path) -> dict[str, object]:
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(path.read_bytes()))
-    return {}
 
 
 def write_profile(path: Path, fit: BaoFit) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 
 from wtheta.errors import InputError
 from wtheta.io import exchange
-from wtheta.io.points import Points
+from wtheta.io.blind import stays_blind
+from wtheta.io.points import STATISTICS, Points
 from wtheta.io.vectors_load import load_data_vector
 
 logger = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ def convert(
     out = Path(out)
     format = exchange.format_for(out, format)
     check_distinct(out, [*paths, *filter(None, [additions.get("covariance")])])
-    exchange.check_writable(out, format)
+    exchange.check_writable(out, format, STATISTICS)
     first = Path(paths[0])
     is_joint = len(paths) == 1 and exchange.format_of(first) in exchange.JOINT_FORMATS
     points = exchange.read_points(first, theta_unit) if is_joint and not w_only else None
@@ -43,9 +44,8 @@ def convert(
             exchange.save_points(out, points, format)
             return replace(points, others={})
     vector = load_data_vector(paths, theta_unit=theta_unit, **additions)
-    # Of several files only the flags carry over, such as that of a blind analysis.
-    extras = [item for path in paths for item in exchange.read_extra(path).items()]
-    extra = {key: value for key, value in extras if len(paths) == 1 or value is True}
+    extra = exchange.read_extra(first) if len(paths) == 1 else {}
+    extra |= {"blind": True} if stays_blind(paths) else {}
     exchange.save_data_vector(out, vector, format=format, extra=extra)
     return Points.from_vector(vector, str(out))
 

@@ -1,4 +1,4 @@
-"""Covariances in files: a text matrix, or the terms of one of wtheta's result files."""
+"""Covariances in files: a text matrix, or the terms of a data vector in any format."""
 
 import json
 import re
@@ -13,8 +13,8 @@ import numpy as np
 from wtheta.arrays import Ints
 from wtheta.errors import InputError
 from wtheta.io.atomic import atomic_file
+from wtheta.io.exchange import format_of, open_data_vector
 from wtheta.io.source import reading
-from wtheta.io.vectors import is_result_file, read_data_vector
 from wtheta.io.vectors_text import read_covariance
 from wtheta.survey import CovarianceTerm, DataVector
 from wtheta.survey.matching import match_rows
@@ -33,11 +33,11 @@ def with_covariance_file(
     """The vector with a file's covariance in place of the survey's. Its weights' terms stay.
 
     A text matrix has the vector's rows in order, and `n_mocks` is the number of samples behind it.
-    A file that wtheta wrote knows that number itself. A result file's rows are matched by key.
+    A file that wtheta wrote knows that number itself. A data vector's rows are matched by key.
     """
     terms: Mapping[str, CovarianceTerm]
-    if is_result_file(path):
-        stored = read_data_vector(path)
+    if format_of(Path(path)) != "text":
+        stored = open_data_vector(path)
         if not stored.survey_terms:
             raise InputError(f"{path} holds no covariance. Make one with wtheta covariance.")
         stored = stored.select(rows_in(vector, stored, path))
@@ -64,7 +64,7 @@ def check_same_sample(vector: DataVector, stored: DataVector, path: str | Path) 
             vector.tracers[own].density_per_sr,
             stored.tracers[other].density_per_sr,
         )
-        for own, other in dict(zip(vector.pairs.flat, stored.pairs.flat, strict=True)).items()
+        for own, other in np.unique([vector.pairs.ravel(), stored.pairs.ravel()], axis=1).T.tolist()
     ]
     for what, ours, theirs in found:
         if ours and theirs and not 1 / _SAME_SAMPLE < ours / theirs < _SAME_SAMPLE:

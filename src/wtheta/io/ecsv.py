@@ -1,17 +1,21 @@
 """w(theta) as a plain ECSV table. A comment line in its header holds wtheta's record."""
 
 import io
+import logging
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
 
+from wtheta.arrays import Floats, name_rows
 from wtheta.errors import InputError
 from wtheta.io.points import Points
-from wtheta.io.record import record_text, with_record
+from wtheta.io.record import record_text, restored_vector, with_record
 from wtheta.io.source import reading
 from wtheta.survey import Tracer
+
+logger = logging.getLogger(__name__)
 
 FORMAT, FORMAT_VERSION = "wtheta-table", 1
 
@@ -64,4 +68,22 @@ def read_ecsv(path: Path) -> Points:
             f"{path} is not a whole table of w(theta) ({error}). Write it again."
         ) from error
     points = Points(str(path), tracers, np.full(len(table), "wtheta"), *rows, None)
-    return with_record(points, records[0] if records else None)
+    points = with_record(points, records[0] if records else None)
+    if "sigma" in table.columns:
+        _check_sigma(table["sigma"].data, restored_vector(points).covariance, path)
+    return points
+
+
+def _check_sigma(sigma: Floats, covariance: Floats | None, path: Path) -> None:
+    """The column is for people. The covariance is in the record."""
+    if covariance is None:
+        logger.warning(
+            "%s has lost the comment in which wtheta kept its covariance and n(z). Its column "
+            "sigma is not used, since the errors are correlated.",
+            path,
+        )
+    elif (bad := ~np.isclose(sigma, np.sqrt(np.diag(covariance)), 1e-4, 0)).any():
+        raise InputError(
+            f"{path}: sigma was changed in {name_rows(bad)}, but the covariance in its header was "
+            "not. Remove that column, and give your covariance with --cov."
+        )

@@ -4,7 +4,7 @@ import gzip
 import json
 import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -124,14 +124,21 @@ def _points(path: Path, format: str, theta_unit: str | None = None) -> Points:
     return read_ecsv(path)
 
 
-def check_writable(path: str | Path, format: str | None = None) -> None:
-    """Refuse a name that cannot be written, or that holds anything but our own unedited data."""
+def check_writable(
+    path: str | Path, format: str | None = None, kinds: Collection[str] = ("wtheta",)
+) -> None:
+    """Refuse a name that cannot be written, or that holds anything but our own unedited data.
+
+    `kinds` are the statistics that will be written. A file with any other is not replaced.
+    """
     path = Path(path)
     format_for(path, format)
     with suppress(InputError):
         found = format_of(path) if path.is_file() else None
-        if found in (*JOINT_FORMATS, "ecsv") and is_unedited(_points(path, found)):
-            return
+        if found in (*JOINT_FORMATS, "ecsv"):
+            old = _points(path, found)
+            if is_unedited(old) and set(old.contents) <= set(kinds):
+                return
     check_replaceable(path, vectors.FORMAT)
 
 
@@ -160,7 +167,7 @@ def save_data_vector(
 
 def save_points(path: Path, points: Points, format: str) -> None:
     """Write a new file in one of `JOINT_FORMATS` or, for w(theta) alone, as ECSV."""
-    check_writable(path, format)
+    check_writable(path, format, set(points.kinds))
     with atomic_file(path) as draft:
         if format == "ecsv":
             from wtheta.io.ecsv import write_ecsv

@@ -50,6 +50,7 @@ def record_text(points: Points, file_names: Sequence[str]) -> str:
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "checksum": _checksum(points),
+        "mean_z": _mean_redshifts(points),
         "names": {new: old.name for new, old in zip(file_names, points.tracers, strict=True)},
     }
     return to_json(own | {k: v for k, v in (points.record or {}).items() if k not in own})
@@ -74,8 +75,16 @@ def with_record(points: Points, text: str | None) -> Points:
 
 
 def is_unedited(points: Points) -> bool:
-    """Whether wtheta wrote this file, and its values and variances are still those."""
-    return points.record is not None and points.record.get("checksum") == _checksum(points)
+    """Whether wtheta wrote this file, and its rows, covariance and n(z) are still those."""
+    if points.record is None or points.record.get("checksum") != _checksum(points):
+        return False
+    then = points.record["mean_z"]
+    now = _mean_redshifts(points).items()
+    return all(abs(mean - then.get(name, np.inf)) < _SAME_MEAN for name, mean in now)
+
+
+def _mean_redshifts(points: Points) -> dict[str, float]:
+    return {tracer.name: tracer.nz.mean for tracer in points.tracers if tracer.nz}
 
 
 def recorded_terms(points: Points) -> list[str]:
@@ -155,9 +164,9 @@ def _terms(
 
 
 def _checksum(points: Points) -> str:
-    variance = np.zeros(0) if points.covariance is None else np.diag(points.covariance)
+    sums = np.zeros(0) if points.covariance is None else np.abs(points.covariance).sum(axis=0)
     # Single precision, since a file that we update may store no more.
-    numbers = np.sort(np.concatenate([points.values, variance])).astype("<f4")
+    numbers = np.sort(np.concatenate([points.values, points.scale, sums])).astype("<f4")
     return hashlib.sha256(np.nan_to_num(numbers).tobytes()).hexdigest()
 
 

@@ -21,7 +21,7 @@ from wtheta.io.record import record_text, with_record
 from wtheta.survey import Tracer
 from wtheta.survey.angles import DEG_PER_UNIT
 
-_RECORD = "wtheta"
+_RECORD, _UNIT = "wtheta", "wtheta_theta_unit"
 _LENS, _SOURCE = "galaxy_density", "galaxy_shear"
 _KINDS = {statistic.sacc_type: kind for kind, statistic in STATISTICS.items()}
 # SACC's short names say only the spins, so they count only between galaxy tracers.
@@ -33,7 +33,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 
 
 def read_sacc(path: Path, *, hdf5: bool, theta_unit: str | None = None) -> Points:
-    """SACC stores no unit of angle. It is `theta_unit` or arcminutes, and ours are arcminutes."""
+    """SACC stores no unit of angle. Unless we wrote the file, it is `theta_unit` or arcminutes."""
     content = _load(path, hdf5)
     kinds = [_kind(point, content) for point in content.data]
     rows = [index for index, kind in enumerate(kinds) if kind]
@@ -42,8 +42,7 @@ def read_sacc(path: Path, *, hdf5: bool, theta_unit: str | None = None) -> Point
     names = _in_order([*(n for n in content.tracers if n in used), *used - set(content.tracers)])
     is_real = np.array([STATISTICS[kind].is_real for kind in known], dtype=bool)
     scales = np.array(list(map(_scale_and_edges, points, is_real)), dtype=float).reshape(-1, 3)
-    record = content.metadata.get(_RECORD)
-    unit = "arcmin" if record else theta_unit or _usual_unit(scales[is_real, 0], path)
+    unit = content.metadata.get(_UNIT) or theta_unit or _usual_unit(scales[is_real, 0], path)
     scales[is_real] *= DEG_PER_UNIT[unit]
     pairs = [[names.index(name) for name in pair] for pair in _lens_first(content, points, known)]
     result = Points(
@@ -57,7 +56,7 @@ def read_sacc(path: Path, *, hdf5: bool, theta_unit: str | None = None) -> Point
         _covariance(content)[np.ix_(rows, rows)] if content.has_covariance() else None,
         Counter(p.data_type for p, kind in zip(content.data, kinds, strict=True) if not kind),
     )
-    return with_record(result, record)
+    return with_record(result, content.metadata.get(_RECORD))
 
 
 def write_sacc(path: Path, points: Points, *, hdf5: bool) -> None:
@@ -88,11 +87,13 @@ def write_sacc(path: Path, points: Points, *, hdf5: bool) -> None:
         content.add_data_point(statistic.sacc_type, pair, float(points.values[row]), **tags)
     if points.covariance is not None:
         content.add_covariance(points.covariance)
-    content.metadata[_RECORD] = record_text(points, names)
+    content.metadata |= {_RECORD: record_text(points, names), _UNIT: "arcmin"}
     _save(content, path, hdf5)
 
 
-def patch_sacc(path: Path, source: Path, points: Points, *, hdf5: bool, to_hdf5: bool) -> None:
+def patch_sacc(
+    path: Path, source: Path, points: Points, *, hdf5: bool, to_hdf5: bool, theta_unit: str | None
+) -> None:
     """Copy `source` with the values and the covariance of `points`, which was read from it."""
     content = _load(source, hdf5)
     rows = [index for index, point in enumerate(content.data) if _kind(point, content)]
@@ -106,6 +107,7 @@ def patch_sacc(path: Path, source: Path, points: Points, *, hdf5: bool, to_hdf5:
     file_names = {own: name for name, own in own_names.items()}
     names = [file_names.get(tracer.name, tracer.name) for tracer in points.tracers]
     content.metadata[_RECORD] = record_text(points, names)
+    content.metadata.setdefault(_UNIT, theta_unit or "arcmin")
     _save(content, path, to_hdf5)
 
 

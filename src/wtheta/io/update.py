@@ -21,8 +21,6 @@ from wtheta.survey.matching import match_rows
 
 logger = logging.getLogger(__name__)
 
-# C_stat and C_sys of Wagoner et al., section 5. The file already has the survey's own covariance.
-
 # Of an n(z)'s width: how far two calibrations of one sample may differ in mean redshift.
 _MOST_SHIFT = 0.25
 
@@ -44,7 +42,7 @@ class Update:
             rows, names = after.rows(*pair), [after.tracers[index].name for index in pair]
             change = (after.w - self.before.w)[rows]
             row: dict[str, object] = {
-                "tracers": " x ".join(dict.fromkeys(names)),
+                "tracers": after.pair_name(*pair),
                 "new_tracers": " x ".join(dict.fromkeys(self.tracers[name] for name in names)),
                 "points": rows.size,
                 "chi2_added": _chi2(change, rows, np.sum(added, axis=0) if added else None),
@@ -71,24 +69,26 @@ def update_file(
     *,
     tracers: Sequence[str] | None = None,
     theta_unit: str | None = None,
+    blind: bool = False,
 ) -> Update:
     """Copy a SACC or two-point file, with its w(theta) taken from `vector`.
 
     The vector's terms "stat" and "sys" are added to that block of the covariance. `tracers` holds
     the file's name for each of the vector's tracers. `theta_unit` is that of a file that has none.
+    `blind` marks the copy as the data of a blind analysis.
     """
     source, out = Path(source), Path(out)
     check_distinct(out, [source])
     points = exchange.read_points(source, theta_unit)
     old_format, format = _formats(source, out)
-    exchange.check_writable(out, format)
+    exchange.check_writable(out, format, points.contents)
     if terms := [key for key in WEIGHTS_TERMS if key in recorded_terms(points)]:
         raise InputError(
             f"{source} already has the weights' uncertainty ({' and '.join(terms)}) in its "
             "covariance, which would count twice. Update the original file."
         )
     update = _updated(restored_vector(points), vector, tracers, source)
-    points = _with_update(points, update)
+    points = _with_update(points, update, blind)
     with atomic_file(out) as draft:
         if format == "twopoint":
             from wtheta.io.twopoint import patch_twopoint
@@ -98,7 +98,7 @@ def update_file(
             from wtheta.io.saccfile import patch_sacc
 
             hdf5, to_hdf5 = (each == "sacc-hdf5" for each in (old_format, format))
-            patch_sacc(draft, source, points, hdf5=hdf5, to_hdf5=to_hdf5)
+            patch_sacc(draft, source, points, hdf5=hdf5, to_hdf5=to_hdf5, theta_unit=theta_unit)
     return update
 
 
@@ -134,6 +134,7 @@ def _updated(
             f"{source} and the new w(theta) do not match: {error}. Measure every pair of tracers "
             "of the file, in the file's angular bins."
         ) from error
+    new.check_pixels()
     if not np.isfinite(new.w).all():
         raise InputError(f"The new w(theta) is NaN in a bin that {source} uses. Cut it there.")
     terms = {key: new.covariances[key] for key in WEIGHTS_TERMS if key in new.covariances}
@@ -178,7 +179,7 @@ def _match_tracers(
     return order
 
 
-def _with_update(points: Points, update: Update) -> Points:
+def _with_update(points: Points, update: Update, blind: bool) -> Points:
     rows = np.flatnonzero(points.kinds == "wtheta")
     values, covariance = points.values.copy(), points.covariance
     values[rows] = update.after.w
@@ -187,4 +188,6 @@ def _with_update(points: Points, update: Update) -> Points:
         for key in update.added:
             covariance[np.ix_(rows, rows)] += update.after.covariances[key].matrix
     record = dict(points.record or {}) | describe_vector(update.after)
+    if blind:
+        record["extra"] = {"blind": True}
     return replace(points, values=values, covariance=covariance, record=record)

@@ -7,18 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from wtheta.errors import InputError
 from wtheta.io.covariance import with_covariance_file
 from wtheta.io.exchange import open_data_vector
 from wtheta.io.nz import read_nz
-from wtheta.survey import DataVector, Tracer
-from wtheta.survey.datavector import distinct_names
+from wtheta.sphere.pixels import ARCMIN2_PER_SR
+from wtheta.survey import CovarianceTerm, DataVector, Tracer
+from wtheta.survey.datavector import WEIGHTS_TERMS, distinct_names
 from wtheta.survey.geometry import common_geometry
 
 logger = logging.getLogger(__name__)
 
-_ARCMIN2_PER_SR = (60 * np.degrees(1)) ** 2
 _AREA_TOLERANCE = 0.01
 _NUMBER = r"\d+(?:\.\d+)?"
 # Rubin's deepest samples have about 50 galaxies per square arcminute.
@@ -47,10 +48,10 @@ def load_data_vector(
     vector = vectors[0] if len(vectors) == 1 else _joined(vectors)
     if covariance is not None:
         vector = with_covariance_file(vector, covariance, n_mocks)
-    elif len(vectors) > 1 and any(part.covariances for part in vectors):
+    elif len(vectors) > 1 and any(part.survey_terms for part in vectors):
         logger.warning(
-            "The files' own covariances are left out, since they lack the covariance between "
-            "redshift bins. Give one for all bins with --cov."
+            "The files' own covariances of the survey are left out, since they lack the covariance "
+            "between redshift bins. A fit needs one for all bins (--cov), or computes it."
         )
     tracers = vector.tracers if nz is None else with_nz(vector.tracers, nz)
     if densities_per_arcmin2 is not None:
@@ -94,12 +95,27 @@ def _joined(vectors: Sequence[DataVector]) -> DataVector:
         np.concatenate([vector.theta_deg for vector in vectors]),
         np.concatenate([vector.w for vector in vectors]),
         np.concatenate(edges) if len(edges) == len(vectors) else None,
+        _weights_terms(vectors),
         area_deg2=float(areas.mean()) if one_area else None,
         window=vectors[0].window,
         pixel_deg=max(vector.pixel_deg or 0 for vector in vectors) or None,
         geometry=common_geometry([v.geometry for v in vectors]) if one_area else None,
         resolved_power=vectors[0].resolved_power,
     )
+
+
+def _weights_terms(vectors: Sequence[DataVector]) -> dict[str, CovarianceTerm]:
+    """C_stat and C_sys, which do not join one redshift bin to another."""
+    terms = {}
+    for key in WEIGHTS_TERMS:
+        own = [vector.covariances.get(key) for vector in vectors]
+        if first := next(filter(None, own), None):
+            blocks = [
+                term.matrix if term else np.zeros([len(vector)] * 2)
+                for term, vector in zip(own, vectors, strict=True)
+            ]
+            terms[key] = replace(first, matrix=block_diag(*blocks))
+    return terms
 
 
 def with_nz(tracers: Sequence[Tracer], path: str | Path) -> list[Tracer]:
@@ -131,4 +147,4 @@ def densities_per_sr(per_arcmin2: Sequence[float]) -> list[float]:
             f"The densities are {list(per_arcmin2)}. Give galaxies per square arcminute, above 0 "
             f"and up to {_MAX_DENSITY_PER_ARCMIN2} (--density)."
         )
-    return [density * _ARCMIN2_PER_SR for density in per_arcmin2]
+    return [density * ARCMIN2_PER_SR for density in per_arcmin2]

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
 
-from wtheta.arrays import Complexes, Floats
+from wtheta.arrays import Complexes, Floats, positive_power
 from wtheta.mocks.streams import complex_normal
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.rings import CoarseRingTransform
@@ -80,10 +80,7 @@ def _copies(cells: Footprint, gap_rad: float) -> int:
 
 
 def _square_roots(spectra: Floats) -> Floats:
-    """Each l's symmetric square root, which is unique, as eigenvectors are not."""
-    values, vectors = np.linalg.eigh(np.moveaxis(spectra, 2, 0))
-    roots = np.einsum("lak,lk,lbk->abl", vectors, np.sqrt(np.maximum(values, 0)), vectors)
-    return np.ascontiguousarray(roots, np.float32)
+    return np.ascontiguousarray(positive_power(spectra.T, 0.5).T, np.float32)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

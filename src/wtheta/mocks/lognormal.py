@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from wtheta.arrays import Floats
+from wtheta.arrays import Floats, positive_power
 from wtheta.errors import InputError
 from wtheta.mocks.gaussian import GaussianFields
 from wtheta.mocks.streams import Purpose, stream
@@ -67,8 +67,7 @@ class LognormalFields:
                 )
             gaussian[a, b] = gaussian[b, a] = limit(grid.spectrum(np.log1p(w)))
 
-        values, vectors = np.linalg.eigh(np.moveaxis(gaussian, 2, 0))
-        possible = np.einsum("lak,lk,lbk->abl", vectors, np.maximum(values, 0), vectors)
+        possible = positive_power(gaussian.T, 1).T
         before, after = (_lognormal_correlations(grid, each) for each in (gaussian, possible))
         repair, size = float(np.abs(after - before).max()), float(np.abs(before).max())
         if repair > _MAX_REPAIR * size:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wtheta.arrays import Floats, Ints
+from wtheta.arrays import Floats, Ints, positive_power
 from wtheta.covariance import gaussian_matrix
 from wtheta.mocks.lognormal import LognormalFields
 from wtheta.sphere.harmonics import cross_spectrum
@@ -49,9 +49,7 @@ class PixelRoute:
             replace(layout, window=window), thinning * at_centres
         )
         shares = np.tile(np.maximum(self.ring_shares, _LEAST_RING_SHARE), len(self._pairs))
-        values, vectors = np.linalg.eigh(remainder)
-        root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-        self._noise = np.sqrt((1 + whole) / shares)[:, None] * root
+        self._noise = np.sqrt((1 + whole) / shares)[:, None] * positive_power(remainder, 0.5)
 
     @staticmethod
     def resolves(nside: int, bins: AngularBins) -> bool:

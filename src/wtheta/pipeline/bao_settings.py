@@ -16,13 +16,13 @@ class Bao(Section):
     theta_range: Range | None = None
     bias_range: Range | None = None
     tomo_bins: list[int] | None = None
-    cross: Literal["all", "adjacent", "none"] = "all"
+    cross: str = FitSettings.cross
     damping: Annotated[float, Field(ge=0)] | Literal["auto"] = FitSettings.damping
     amplitude_prior: Positive | Literal["none"] | None = FitSettings.amplitude_prior
     broadband_terms: int = FitSettings.broadband_terms
     alpha_range: Pair = FitSettings.alpha_range
     alpha_prior: Pair | None = None
-    estimator: Literal["mle", "profile", "mcmc", "marginal"] = "mle"
+    estimator: str = FitSettings.estimator
     z_eff: Positive | None = None
     blind: bool = False
     robustness: bool = True

@@ -29,10 +29,10 @@ from wtheta.pipeline.inputs import (
     stacked_nz,
     tracer_name,
 )
-from wtheta.pipeline.preflight import Inputs
+from wtheta.pipeline.preflight import Inputs, check_unblinding
 from wtheta.pipeline.run import OUTPUTS
 from wtheta.pipeline.simulation import read_recipe
-from wtheta.sphere.pixels import DEG2_PER_SR
+from wtheta.sphere.pixels import ARCMIN2_PER_SR, DEG2_PER_SR
 from wtheta.survey import Catalog, CountMap, Footprint, RedshiftDistribution
 from wtheta.survey.missing import MAX_MISSING
 from wtheta.survey.overlap import match_frames
@@ -70,7 +70,7 @@ class _Check:
         config, findings, files = self._config, self._findings, self._files()
         with self._step():
             if out is not None:
-                RunFolder(Path(out), OUTPUTS, lambda: files)
+                check_unblinding(config, RunFolder(Path(out), OUTPUTS, lambda: files))
         with self._step():
             self._nzs = [tracer.nz for tracer in read_layout(config).tracers]
         with self._step():
@@ -93,7 +93,7 @@ class _Check:
         return Checkup(*messages, area, self._tracers, maps.facts if maps else (), cost)
 
     def _files(self) -> list[Path]:
-        files = []
+        files: list[Path] = []
         for source in input_sources(self._config):
             with suppress(InputError):  # A bad key, which the source's own reader will name.
                 parsed = parse_source(source)
@@ -152,7 +152,7 @@ class _Check:
     ) -> None:
         assert self._coverage is not None
         nz, name = self._nzs[index] or own, tracer_name(self._config, index)
-        density = count / (self._coverage.area_sr * DEG2_PER_SR * 3600)
+        density = count / (self._coverage.area_sr * ARCMIN2_PER_SR)
         share, mean_z = count / max(total, 1), nz.mean if nz else None
         self._tracers.append(TracerFacts(name, source, count, share, density, mean_z))
 

@@ -1,7 +1,5 @@
 """The covariance that a configuration asks for."""
 
-from dataclasses import replace
-
 from wtheta.io.covariance import with_covariance_file
 from wtheta.pipeline.bao_settings import Bao
 from wtheta.pipeline.config import Config
@@ -22,10 +20,9 @@ def with_given_covariance(config: Config, layout: DataVector) -> DataVector:
     return layout if "cosmology" in NEEDS[kind] else maker.attached(kind)
 
 
-def with_covariance(config: Config, vector: DataVector, layout: DataVector) -> DataVector:
-    """The measured vector with its covariance. `layout` is from `with_given_covariance`."""
+def with_covariance(config: Config, vector: DataVector) -> DataVector:
+    """The measured vector with its covariance."""
     settings, kind = config.covariance, config.covariance_kind
-    vector = replace(vector, resolved_power=layout.resolved_power)
     if kind == "jackknife":
         return vector
     if settings.file:

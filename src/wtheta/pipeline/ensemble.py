@@ -16,7 +16,7 @@ from wtheta.io.mockfolder import CATALOGS, THEORY, MockFolder
 from wtheta.io.source import Source
 from wtheta.io.usermocks import find_mocks, identify, read_mock_vector
 from wtheta.io.vectors import write_data_vector
-from wtheta.limits import MAX_MOCKS
+from wtheta.limits import check_mock_count
 from wtheta.measure import measure
 from wtheta.measure.samples import coverage_of
 from wtheta.mocks import MockSurvey
@@ -66,7 +66,7 @@ def run_mocks(
     `contaminated` applies the configuration's slopes, to the same density fields as a clean set of
     the same seed has. `keep_catalogs` also writes the galaxies, and counts their pairs.
     """
-    _check_count(n)
+    check_mock_count(n)
     recipe = read_recipe(as_config(config), contaminated=contaminated)
     if keep_catalogs:
         recipe = replace(recipe, options=recipe.options | {"route": "points"})
@@ -159,13 +159,8 @@ def fill_folder(
     return len(missing)
 
 
-def _check_count(n: int) -> None:
-    if not 1 <= n <= MAX_MOCKS:
-        raise InputError(f"The number of mocks is {n}. Give 1 to {MAX_MOCKS:,}.")
-
-
 def _first(place: str, n: int) -> list[list[Source]]:
-    _check_count(n)
+    check_mock_count(n)
     files = find_mocks(place)
     if len(files) < n:
         raise InputError(f"{place} holds {len(files)} mock(s), not {n}. Lower -n.")

@@ -11,6 +11,7 @@ from typing import TypedDict
 
 from wtheta.cache import checksum
 from wtheta.errors import InputError
+from wtheta.io.blind import RUN_MANIFEST
 from wtheta.io.checksums import checksums, file_checksum
 from wtheta.io.folder import OutputFolder
 from wtheta.io.jsontext import to_json
@@ -18,7 +19,6 @@ from wtheta.io.source import reading
 
 logger = logging.getLogger(__name__)
 
-MANIFEST = "run.json"
 FORMAT, VERSION = "wtheta-run", 1
 # Finished stages wait here until the whole run is, so that the visible files always agree.
 _WAITING, _LIST = ".wtheta-stages", ".files.json"
@@ -44,7 +44,7 @@ class RunFolder(OutputFolder):
         outputs: Collection[str],
         find_inputs: Callable[[], Collection[Path]] = list,
     ) -> None:
-        names = {"manifest": MANIFEST, "format_name": FORMAT}
+        names = {"manifest": RUN_MANIFEST, "format_name": FORMAT}
         super().__init__(path, outputs, find_inputs(), **names, format_version=VERSION)
         self.versions = {name: version(name) for name in _LIBRARIES}
         self.inputs: dict[str, str] = {}

@@ -18,7 +18,7 @@ from wtheta.mocks import synthetic
 from wtheta.mocks.survey import empty_vector
 from wtheta.pipeline.config import Config, TracerSettings
 from wtheta.pipeline.weights_settings import Weights
-from wtheta.sphere.pixels import DEG2_PER_SR
+from wtheta.sphere.pixels import ARCMIN2_PER_SR
 from wtheta.survey import (
     AngularBins,
     Catalog,
@@ -138,7 +138,7 @@ def read_layout(config: Config) -> DataVector:
         Tracer(
             tracer_name(config, index),
             synthetic.photo_z_bin(*each.photo_z, each.photo_z_error or 0) if each.photo_z else None,
-            each.density_per_arcmin2 and each.density_per_arcmin2 * 3600 * DEG2_PER_SR,
+            each.density_per_arcmin2 and each.density_per_arcmin2 * ARCMIN2_PER_SR,
             each.bias,
         )
         for index, each in enumerate(config.tracers)

@@ -16,6 +16,7 @@ from wtheta.mocks import MockSurvey
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.covariance import with_given_covariance
 from wtheta.pipeline.covariance_settings import NEEDS
+from wtheta.pipeline.folder import RunFolder
 from wtheta.pipeline.inputs import (
     Galaxies,
     fingerprint,
@@ -30,6 +31,15 @@ from wtheta.survey import Catalog, CountMap, CovarianceTerm, DataVector, Footpri
 from wtheta.survey.overlap import confirm_overlap, match_frames
 
 logger = logging.getLogger(__name__)
+
+
+def check_unblinding(config: Config, folder: RunFolder) -> None:
+    """A folder that was blind stays so, until a configuration says otherwise in so many words."""
+    if folder.record.get("blind") and not (config.bao and "blind" in config.bao.model_fields_set):
+        raise InputError(
+            f"{folder.path} holds a blind run. Write blind = true under [bao] to stay blind, or "
+            "blind = false to unblind."
+        )
 
 
 class Inputs:

@@ -15,7 +15,7 @@ from wtheta.pipeline.covariance import with_covariance
 from wtheta.pipeline.executors import Workers
 from wtheta.pipeline.folder import RunFolder
 from wtheta.pipeline.inputs import input_files
-from wtheta.pipeline.preflight import Inputs
+from wtheta.pipeline.preflight import Inputs, check_unblinding
 from wtheta.pipeline.results import RESULT_OUTPUTS, RunResult, write_results
 from wtheta.pipeline.stages import (
     CALIBRATED,
@@ -42,6 +42,7 @@ def run_analysis(
     config = as_config(config)
     folder = RunFolder(Path(out), OUTPUTS, lambda: input_files(config))
     with folder.running() as drafts:
+        check_unblinding(config, folder)
         inputs = Inputs(config)
         for check in inputs.checks():
             check()
@@ -65,10 +66,9 @@ def _analyse(inputs: Inputs, steps: Stages) -> RunResult:
     correction = _correction(config, steps, measured["weighted"]) if config.weights else None
     with progress.task("The covariance"):
         if correction:
-            result = _debiased(inputs, steps, measured, correction)
+            result = _debiased(config, steps, measured, correction)
         else:
-            planned = replace(layout, resolved_power=measured["raw"].resolved_power)
-            result = RunResult(config, with_covariance(config, measured["raw"], planned))
+            result = RunResult(config, with_covariance(config, measured["raw"]))
     if not (config.bao and config.cosmology):
         return result
     with progress.task("The BAO fit"):
@@ -86,12 +86,11 @@ def _correction(config: Config, steps: Stages, weighted: DataVector) -> Correcti
 
 
 def _debiased(
-    inputs: Inputs, steps: Stages, measured: Mapping[str, DataVector], correction: Correction
+    config: Config, steps: Stages, measured: Mapping[str, DataVector], correction: Correction
 ) -> RunResult:
-    config, weighted = inputs.config, measured["weighted"]
-    planned = replace(inputs.layout, resolved_power=weighted.resolved_power)
+    weighted = measured["weighted"]
     # The survey's own covariance may need the biases, which are fitted to the de-biased w.
-    own = with_covariance(config, replace(weighted, w=correction.debias(weighted).w), planned)
+    own = with_covariance(config, replace(weighted, w=correction.debias(weighted).w))
     vector = correction.debias(replace(own, w=weighted.w))
     comparisons = [
         compare_weights(

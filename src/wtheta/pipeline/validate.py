@@ -8,7 +8,7 @@ from wtheta.errors import InputError
 from wtheta.io.folder import OutputFolder
 from wtheta.io.mockfolder import THEORY, read_mocks
 from wtheta.io.vectors import read_data_vector
-from wtheta.limits import MAX_MOCKS
+from wtheta.limits import check_mock_count
 from wtheta.pipeline.config import Config, as_config
 from wtheta.pipeline.ensemble import run_mocks
 from wtheta.pipeline.executors import Workers
@@ -45,8 +45,7 @@ def run_validation(
         raise InputError(
             "There is nothing to validate. Add [bao] or [weights] to the configuration."
         )
-    if not 2 <= n <= MAX_MOCKS:
-        raise InputError(f"The number of mocks is {n}. Give 2 to {MAX_MOCKS:,}.")
+    check_mock_count(n, least=2)
     names = {"manifest": MANIFEST, "format_name": FORMAT}
     folder = OutputFolder(out, (BAO, WEIGHTS), input_files(config), **names, format_version=VERSION)
     bao = weights = None

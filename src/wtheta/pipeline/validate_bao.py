@@ -5,7 +5,6 @@ from pathlib import Path
 
 from wtheta.arrays import Floats
 from wtheta.bao.validation import TABLES, MockFits, validate_fit
-from wtheta.errors import InputError
 from wtheta.io.rows import write_rows
 from wtheta.pipeline.bao_outputs import write_damping
 from wtheta.pipeline.config import Config
@@ -36,8 +35,8 @@ def validate_bao(
     """Fit the mocks, the rows of `samples`, and write bao-*.ecsv and bao-*.pdf in `folder`."""
     from wtheta.report import bao_validation as report
 
-    if config.bao is None or config.cosmology is None:
-        raise InputError("The configuration has no BAO fit to validate. Add [bao].")
+    assert config.bao is not None
+    assert config.cosmology is not None
     options = config.bao.options() | {"nonlinear": config.mocks.nonlinear}
     fits = validate_fit(theory, samples, config.cosmology, **options)
     for number, name in enumerate(TABLES, 1):

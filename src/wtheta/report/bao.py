@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wtheta.bao import BaoFit, DampingFit, Robustness
-from wtheta.bao.selection import pair_name
 from wtheta.report.style import BLUE, COLOURS, GREY, RED, name_panel, panels
 
 DELTA_CHI2 = r"$\Delta\chi^2$"
@@ -33,7 +32,7 @@ def feature_figure(fit: BaoFit) -> Figure:
         axes.axhline(0, c="black", lw=0.5)
         removed = r"\mathrm{no\ BAO}" if solution else r"\mathrm{fit}"
         axes.set(xlabel=r"$\theta$ [deg]", ylabel=rf"$10^3\,(w - w_{removed})$")
-        name_panel(axes, pair_name(vector, *pair))
+        name_panel(axes, vector.pair_name(*pair))
     figure.suptitle(f"{_verdict(fit)}. Neighbouring points are correlated.", fontsize="medium")
     return figure
 

@@ -39,7 +39,10 @@ def fit_text(fit: BaoFit) -> str:
 def _result(fit: BaoFit) -> list[str]:
     if not fit.detected:
         low, high = fit.settings.alpha_range
-        return [f"No detection: the interval of alpha does not lie within {low:g}-{high:g}."]
+        cause = f"the interval of alpha does not lie within {low:g}-{high:g}"
+        if not fit.significance:
+            cause = "a template without BAO fits as well or better"
+        return [f"No detection: {cause}."]
     alpha, distance = ("blind",) * 2 if fit.blind else (f"{fit.alpha:.4f}", f"{fit.dm_over_rd:.2f}")
     pivot = "" if fit.z_eff == fit.z_pivot else f" (the fit's own is {fit.z_pivot:.3f})"
     return [

@@ -9,7 +9,7 @@ from wtheta.report.bao_text import robustness_table
 from wtheta.report.content import ReportContent
 from wtheta.report.correlation import budget_rows
 from wtheta.report.text import format_cell
-from wtheta.sphere.pixels import DEG2_PER_SR
+from wtheta.sphere.pixels import ARCMIN2_PER_SR
 
 _SYMBOLS = {
     "chi2": "χ²",
@@ -72,7 +72,7 @@ def _samples(content: ReportContent) -> Table:
     rows = [
         {
             "tracer": each.name,
-            "density": each.density_per_sr and each.density_per_sr / (3600 * DEG2_PER_SR),
+            "density": each.density_per_sr and each.density_per_sr / ARCMIN2_PER_SR,
             "z": each.nz and each.nz.mean,
         }
         for each in content.vector.tracers

@@ -14,6 +14,7 @@ from wtheta.threads import thread_count
 MAX_NSIDE = 2**17
 _CHUNK = 2**16
 DEG2_PER_SR = (180 / np.pi) ** 2
+ARCMIN2_PER_SR = 3600 * DEG2_PER_SR
 
 
 def check_nside(nside: int, source: str) -> None:

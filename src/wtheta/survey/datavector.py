@@ -9,6 +9,7 @@ import numpy as np
 
 from wtheta.arrays import Bools, Floats, Ints, frozen, name_rows
 from wtheta.errors import InputError
+from wtheta.sphere.pixels import nside_at_least, pixel_width_deg
 from wtheta.survey.angles import AngularBins
 from wtheta.survey.geometry import MaskGeometry
 from wtheta.survey.tracer import Tracer
@@ -215,6 +216,17 @@ class DataVector:
     def inside(self, low_deg: float, high_deg: float) -> Bools:
         """Which midpoints lie strictly inside a range. One on an end, to five digits, is out."""
         return (self.theta_deg > low_deg * (1 + 1e-4)) & (self.theta_deg < high_deg * (1 - 1e-4))
+
+    def check_pixels(self) -> None:
+        """Refuse count maps so coarse that their lattice shows in the bins, as in no theory."""
+        if self.pixel_deg is None or self.edges_deg is None:
+            return
+        if (width := np.diff(self.edges_deg).min()) < 2 * self.pixel_deg:
+            raise InputError(
+                f"The count maps' pixels are {self.pixel_deg:.2g} deg wide, and a fit in bins of "
+                f"{width:.2g} deg needs them half as wide as that. Give catalogs, or counts at "
+                f"nside {nside_at_least(2 * pixel_width_deg(1) / width)} or more."
+            )
 
     def with_covariance(self, key: str, term: CovarianceTerm) -> Self:
         """Add a covariance term, or replace the one of that key."""

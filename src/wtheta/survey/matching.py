@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wtheta.arrays import Floats, Ints
+from wtheta.arrays import Bools, Floats, Ints
 from wtheta.errors import InputError
 from wtheta.survey.datavector import DataVector
 
@@ -36,8 +36,7 @@ def match_rows(wanted: DataVector, offered: DataVector, tracers: Sequence[int]) 
             offsets = np.abs(wanted.edges_deg[rows] - offered.edges_deg[found[rows]])
             bad = offsets.max(axis=1) > _SLACK * width
         else:
-            # Codes quote a bin's geometric, plain or area-weighted mean, which span width^2/5theta.
-            bad = np.abs(theta - others[nearest]) > width * (_SLACK + width / (5 * theta))
+            bad = is_off_centre(theta, others[nearest], width)
             if rows.size > 1 and np.diff(nearest).min() != 1:
                 bad[:] = True
         if bad.any():
@@ -47,6 +46,11 @@ def match_rows(wanted: DataVector, offered: DataVector, tracers: Sequence[int]) 
                 f"{_describe(offered, found[row])}, in {rows.size} and {candidates.size} bins"
             )
     return found
+
+
+def is_off_centre(theta: Floats, centre: Floats, width: Floats) -> Bools:
+    """Codes quote a bin's geometric, plain or area-weighted mean, which span width^2 / 5 theta."""
+    return np.abs(theta - centre) > width * (_SLACK + width / (5 * theta))
 
 
 def _by_angle(vector: DataVector, rows: Ints) -> Ints:

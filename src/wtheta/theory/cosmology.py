@@ -12,6 +12,8 @@ from scipy.special import hyp2f1
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
 
+OMEGA_NU_H2_PER_EV = 1 / 93.04
+
 _LIMITS = {
     "h": (0.4, 1.0),
     "omega_m": (0.1, 0.9),
@@ -74,7 +76,7 @@ class Cosmology:
 
     @property
     def omega_nu(self) -> float:
-        return self.m_nu_ev / 93.04 / self.h**2
+        return self.m_nu_ev * OMEGA_NU_H2_PER_EV / self.h**2
 
     def omega_m_at(self, z: ArrayLike) -> Floats:
         matter = self.omega_m * (1 + np.asarray(z)) ** 3

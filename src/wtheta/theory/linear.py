@@ -18,7 +18,7 @@ _T_CMB = 2.7255
 _LN_1_Z = np.linspace(0, np.log1p(MAX_REDSHIFT), 200)
 _OUTPUTS = ("k", "power", "distance", "r_drag")
 # Raise this whenever a change to the code changes what CAMB is asked for.
-_REVISION = 1
+_REVISION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def _run_camb(cosmology: Cosmology) -> dict[str, Floats]:
         TCMB=_T_CMB,
     )
     parameters.InitPower.set_params(ns=cosmology.n_s)
-    parameters.set_matter_power(redshifts=[0.0], kmax=3 * h, nonlinear=False, silent=True)
+    parameters.set_matter_power([0.0], kmax=3 * h, k_per_logint=40, nonlinear=False, silent=True)
     with task("Running CAMB"):
         results = camb.get_results(parameters)
     k, _, (power,) = results.get_linear_matter_power_spectrum()
