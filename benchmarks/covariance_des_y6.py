@@ -19,6 +19,7 @@ from wtheta.survey import CovarianceTerm
 from wtheta.theory import PLANCK
 
 AREA_DEG2 = 4273.0
+# Not in the public files, and unverified but for their sum, the published 15.9 million.
 GALAXIES = np.array([2.855, 3.266, 3.899, 3.405, 1.752, 0.761]) * 1e6
 BIASES = (1.80, 1.80, 1.82, 1.97, 2.12, 2.42)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from wtheta.errors import InputError
 from wtheta.io import catalogscan
-from wtheta.io.catalogs import iter_catalog, read_catalog, read_catalogs, read_columns
+from wtheta.io.catalogs import iter_catalog, read_catalog, read_catalogs
 from wtheta.io.fileset import source_files
 from wtheta.io.source import resolve_source
 
@@ -38,7 +38,6 @@ def assert_rows(catalog, chosen):
 def test_files_are_read_in_the_order_of_their_numbers(pattern):
     assert [path.stem for path in source_files(pattern)] == ["tile2", "tile9", "tile10"]
     assert_rows(read_catalog(pattern), HUNDREDTHS > 0)
-    assert read_columns(pattern, ["kind"])["kind"].tolist() == list(ROWS["KIND"])
 
 
 def test_edges_split_the_rows_in_one_reading(pattern, monkeypatch):

@@ -6,7 +6,7 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
 from wtheta.errors import InputError
-from wtheta.io.catalogs import column_names, iter_catalog, read_catalog, read_columns, write_catalog
+from wtheta.io.catalogs import column_names, iter_catalog, read_catalog, write_catalog
 from wtheta.survey import Catalog
 
 LON, LAT = [10.5, 350.25], [-5.125, 60.0]
@@ -39,8 +39,8 @@ def test_what_astropy_writes(saved, form):
     assert_positions(catalog := read_catalog(path, weight="W"))
     assert catalog.weights.tolist() == [1, 2.5]
     assert column_names(path) == list(columns)
-    read = read_columns(path, ["ID", "name"])
-    assert (read["ID"].tolist(), read["name"].tolist()) == (columns["id"], columns["name"])
+    for label in (f"ID:{2**60 + 1}", "name:a"):
+        assert read_catalog(f"{path},label={label}").input_rows.tolist() == [0]
 
 
 @pytest.mark.parametrize(
@@ -177,8 +177,9 @@ def test_round_trip(tmp_path, frame):
     }
     write_catalog(path := tmp_path / "c.fits", Catalog(LON, LAT, [1, 2], frame), extra)
     assert_positions(read_catalog(path), frame)
-    for read in (read_columns(path, extra), Table.read(path)):
-        assert all(list(read[name]) == list(extra[name]) for name in extra)
+    assert all(list(Table.read(path)[name]) == list(extra[name]) for name in extra)
+    for label in ("ok:false", "n:65535", "s:bc"):
+        assert read_catalog(f"{path},label={label}").input_rows.tolist() == [1]
     with pytest.raises(InputError, match="two columns"):
         write_catalog(path, Catalog(LON, LAT, [1, 2]), {"weight": [1, 2]})
 

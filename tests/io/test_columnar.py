@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wtheta.errors import InputError
-from wtheta.io.catalogs import read_catalog, read_columns
+from wtheta.io.catalogs import read_catalog
 from wtheta.io.maps import read_map, read_mask
 
 LON, LAT = [10.5, 350.25], [-5.125, 60.0]
@@ -44,7 +44,7 @@ def test_units_and_metadata_that_astropy_writes(tmp_path, suffix):
     table = Table({"ra": np.radians(LON), "dec": np.radians(LAT)}, units=["rad", "rad"])
     table["mag"], table["name"] = np.ones((2, 5)), ["a", "bc"]
     assert_positions(read_catalog(path := save(tmp_path, suffix, table)))
-    assert read_columns(path, ["NAME"])["NAME"].tolist() == ["a", "bc"]
+    assert read_catalog(f"{path},label=NAME:bc").input_rows.tolist() == [1]
     with pytest.raises(InputError, match="mag"):
         read_catalog(path, weight="mag")
     meta = {"nside": 2, "ordering": "NESTED", "coordsys": "G"}

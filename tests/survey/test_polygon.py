@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from wtheta.errors import InputError
 from wtheta.sphere.pixels import DEG2_PER_SR
+from wtheta.sphere.region import Region
 from wtheta.survey import Catalog
 from wtheta.survey.polygon import polygon_footprint
-from wtheta.survey.region import Region
 
 
 def box(west, east, south, north):

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +14,6 @@ from wtheta.io.binning import split_bins
 from wtheta.io.catalogscan import BIN_KEYS, Scan, Selection, open_catalog
 from wtheta.io.fileset import data_files
 from wtheta.io.source import CATALOG_KEYS, Source, SourceLike, parse_source
-from wtheta.io.table import Block
 from wtheta.survey import Catalog
 
 _WRITTEN_NAMES = {"equatorial": ("RA", "DEC"), "galactic": ("GLON", "GLAT"), None: ("LON", "LAT")}
@@ -25,31 +24,6 @@ def column_names(source: SourceLike) -> list[str]:
     parsed = _parse(source)
     with open_catalog(parsed, data_files(parsed)[0]) as table:
         return [name for name in table.names if name]
-
-
-def read_columns(source: SourceLike, names: Iterable[str]) -> dict[str, NDArray[Any]]:
-    """Read columns, named in any case, with their stored types. The keys are `names` as given.
-
-    Every row of the input is read, whatever its bin: `Catalog.input_rows` picks out a bin's.
-    """
-    parsed, names = _parse(source), list(names)
-    blocks: list[Block] = []
-    for path in data_files(parsed) if names else ():
-        with open_catalog(parsed, path, names) as table:
-            columns = [table.index(name) for name in names]
-            blocks += table.scalar_blocks(columns, as_stored=columns)
-    if names and not blocks:
-        raise InputError(f"{parsed.name} has no rows. Give a catalog with objects in it.")
-    read = {}
-    for name, parts in zip(names, zip(*blocks, strict=True), strict=True):
-        joined = np.ma.concatenate(parts)
-        if np.ma.is_masked(joined):
-            raise InputError(
-                f"{parsed.path}: column {name} is null in row {joined.mask.argmax() + 1}. "
-                "Fill or remove such rows."
-            )
-        read[name] = joined.data
-    return read
 
 
 def read_catalog(source: SourceLike, *, weight: str | None = None) -> Catalog:

@@ -21,7 +21,7 @@ from wtheta.io.record import describe_vector, is_unedited, restored_vector
 from wtheta.io.source import reading
 from wtheta.io.vectors_text import read_text_vector
 from wtheta.survey import DataVector
-from wtheta.survey.angles import DEG_PER_UNIT
+from wtheta.survey.angles import check_unit
 
 logger = logging.getLogger(__name__)
 
@@ -79,8 +79,7 @@ def read_points(path: str | Path, theta_unit: str | None = None) -> Points:
     `theta_unit` is for a file that states none. SACC files never do, and default to arcminutes.
     """
     path = Path(path)
-    if theta_unit not in (None, *DEG_PER_UNIT):
-        raise InputError(f"{theta_unit!r} is not a unit of angle. Use {', '.join(DEG_PER_UNIT)}.")
+    check_unit(theta_unit)
     format = format_of(path)
     if format not in JOINT_FORMATS:
         raise InputError(f"{path} is neither a SACC nor a CosmoSIS two-point file. Give one.")

@@ -14,7 +14,8 @@ def to_json(value: object, *, indent: int | None = None) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        is_plain = value.dtype.kind in "biuf" and np.isfinite(value).all()
+        return value.tolist() if is_plain else _plain(value.tolist())
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from wtheta.arrays import Floats
 from wtheta.errors import InputError
+from wtheta.io.covariance import rows_in
 from wtheta.io.source import Source, matching_files, natural_key, parse_source, reading
 from wtheta.io.vectors_load import load_data_vector
 from wtheta.survey import DataVector
-from wtheta.survey.matching import match_rows
 
 _BIN = re.compile(r"(?:bin|(?<![a-z])z)[_-]?(\d+)", re.IGNORECASE)
 _SAMPLED_BYTES = 2**20
@@ -66,16 +66,8 @@ def read_mock_vector(
     """One mock's w(theta) at the rows of `layout`, from files of any format and row order."""
     vector = load_data_vector([source.path for source in sources], theta_unit=theta_unit)
     try:
-        if len(vector.tracers) != len(layout.tracers):
-            raise InputError(f"it has {len(vector.tracers)} redshift bin(s)")
-        if vector.window is not None:
-            raise InputError("it is a harmonic estimate")
-        names, wanted = ([each.name for each in v.tracers] for v in (vector, layout))
-        order = list(map(names.index, wanted)) if set(names) == set(wanted) else range(len(names))
-        return vector.w[match_rows(layout, vector, order)]
+        return vector.w[rows_in(layout, vector, f"The mock of {sources[0].path}")]
     except InputError as error:
         raise InputError(
-            f"The mock of {sources[0].path} does not fit the settings, which give "
-            f"{len(layout.tracers)} redshift bin(s) of pair counts: {error}. Set [[tracers]] and "
-            "the bins of [measure] to those of the mocks."
+            f"{error} Set [[tracers]] and the bins of [measure] to those of the mocks."
         ) from error

@@ -8,7 +8,7 @@ from wtheta.arrays import Floats, name_rows
 from wtheta.errors import InputError
 from wtheta.io.text import read_numbers
 from wtheta.survey import CovarianceTerm, DataVector, Tracer
-from wtheta.survey.angles import DEG_PER_UNIT
+from wtheta.survey.angles import DEG_PER_UNIT, check_unit
 
 # Where the largest angle of a BAO measurement usually lies. The span is no wider than the ratio of
 # two units, so a table in another unit does not pass as one in degrees.
@@ -47,8 +47,7 @@ def read_covariance(path: str | Path, n_samples: int | None = None) -> Covarianc
 
 
 def _in_degrees(theta: Floats, unit: str | None, path: str | Path) -> Floats:
-    if unit is not None and unit not in DEG_PER_UNIT:
-        raise InputError(f"{unit!r} is not a unit of angle. Use {', '.join(DEG_PER_UNIT)}.")
+    check_unit(unit)
     largest, scale = theta.max(), DEG_PER_UNIT[unit or "deg"]
     low, high = _POSSIBLE_DEG if unit else _USUAL_DEG
     if low < largest * scale < high or (unit and largest * scale == high):

@@ -15,9 +15,9 @@ from wtheta.io.fileset import source_files
 from wtheta.io.folder import OutputFolder
 from wtheta.io.maps import read_map, read_mask, write_map, write_mask
 from wtheta.io.source import SourceLike, reading
+from wtheta.sphere.region import Region
 from wtheta.survey import Catalog, CountMap
 from wtheta.survey.overlap import confirm_overlap, match_frames
-from wtheta.survey.region import Region
 from wtheta.weights import Trend, WeightMap, WeightsFit, density_trends
 from wtheta.weights.census import take_census
 

@@ -44,9 +44,12 @@ class Coverage:
         source = self.source
         if isinstance(source, Footprint):
             return source.nside, source.pixels, source.fraction
-        points = Masses.of_points(source.vectors(None), source.weights_or_ones)
-        self._masses[points.nside] = points
-        return points.nside, points.pixels, points.weights
+        return self._randoms.nside, self._randoms.pixels, self._randoms.weights
+
+    @cached_property
+    def _randoms(self) -> Masses:
+        assert isinstance(self.source, Catalog)
+        return Masses.of_points(self.source.vectors(None), self.source.weights_or_ones)
 
     @cached_property
     def weight(self) -> float:
@@ -98,12 +101,14 @@ class Coverage:
     def masses(self, nside: int) -> Masses:
         """Points at this resolution. Ask for the finest first: the others are made from it."""
         if nside not in self._masses:
-            if isinstance(self.source, Footprint) and max(self._masses, default=0) < nside:
-                self._masses[nside] = Masses.of_footprint(self.source, nside)
+            if finer := [known for known in self._masses if known > nside]:
+                made = self._masses[min(finer)].condensed(nside)
+            elif isinstance(self.source, Footprint):
+                made = Masses.of_footprint(self.source, nside)
             else:
-                self.cells  # noqa: B018 - makes the randoms' own points
-                finer = min(known for known in self._masses if known >= nside)
-                self._masses[nside] = self._masses[finer].condensed(nside)
+                own = self._randoms
+                made = own if own.nside == nside else own.condensed(nside)
+            self._masses[nside] = made
         return self._masses[nside]
 
     @property

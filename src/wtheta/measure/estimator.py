@@ -16,7 +16,7 @@ from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr, 
 from wtheta.measure.pairs import WEIGHTS_PER_PASS, PairCounts, count_forests, pair_seconds
 from wtheta.measure.patches import Patches
 from wtheta.measure.result import Jackknife, Measurement
-from wtheta.measure.samples import Sample, from_catalogs, from_count_maps
+from wtheta.measure.samples import Sample, coverage_of, from_catalogs, from_count_maps
 from wtheta.measure.terms import Patched, ReferenceTerms, choose_route
 from wtheta.sphere import pixels as hp
 from wtheta.survey import AngularBins, Catalog, CountMap, CovarianceTerm, Footprint
@@ -103,10 +103,10 @@ def measure_weightings(
         )
     if literal and isinstance(mask, Footprint):
         raise InputError(f"Literal counts need a random catalog, but {mask.name} is a mask.")
-    columns, results = list(weightings.values()), []
+    columns, coverage, results = list(weightings.values()), coverage_of(mask), []
     for start in range(0, len(columns), WEIGHTS_PER_PASS):
         by_catalog = list(zip(*columns[start : start + WEIGHTS_PER_PASS], strict=True))
-        samples, coverage = from_catalogs(catalogs, by_catalog, mask, min_overlap)
+        samples = from_catalogs(catalogs, by_catalog, coverage, min_overlap)
         results += _estimate(samples, coverage, bins, cross, jackknife, cross_patch, literal)
     return dict(zip(weightings, results, strict=True))
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from wtheta.arrays import Floats, frozen
 from wtheta.measure.coverage import Coverage
-from wtheta.measure.masses import Region
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.harmonics import alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_areas_sr
+from wtheta.sphere.region import Region
 from wtheta.survey import AngularBins, Catalog, Footprint
 from wtheta.survey.geometry import MaskGeometry
 
@@ -26,7 +26,6 @@ _FEWEST_PAIRS = 50
 _RANDOMS_PER_PIXEL = 32
 # The mask's spectrum is kept to this l times the root of its extent.
 _L_SIZE, _MAX_L = 40, 1000
-_POSITION_NSIDE = 2**29
 
 # Mocks and weightings are measured again and again on one mask.
 _known: WeakKeyDictionary[Footprint | Catalog, tuple[bytes, MaskGeometry]] = WeakKeyDictionary()
@@ -124,9 +123,7 @@ class _Probe:
         """One point from each of `count` equal shares of the coverage."""
         places = (np.arange(count) + self._rng.random(count)) * (self._cumulative[-1] / count)
         rows = np.searchsorted(self._cumulative, places).clip(max=self._pixels.size - 1)
-        parts = (_POSITION_NSIDE // self._nside) ** 2
-        pixels = self._pixels[rows] * parts + self._rng.integers(parts, size=count)
-        return hp.pixel_centres(_POSITION_NSIDE, pixels)
+        return hp.random_points(self._nside, self._pixels[rows], self._rng)
 
     def _directions(self, points: Floats) -> Floats:
         tangents = np.cross(points, self._rng.standard_normal(points.shape))

@@ -9,7 +9,7 @@ import numpy as np
 from wtheta import cache, progress
 from wtheta.arrays import Complexes, Floats
 from wtheta.measure.coverage import Coverage
-from wtheta.measure.masses import Masses, Region
+from wtheta.measure.masses import Masses
 from wtheta.measure.patches import Patches
 from wtheta.measure.resolution import Band, handover_window
 from wtheta.measure.tiles import EXTENTS, Tile, flatten_kernel
@@ -17,10 +17,11 @@ from wtheta.measure.tiling import Layout, cell_nside, make_tiles
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.harmonics import alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
+from wtheta.sphere.region import Region
 from wtheta.sphere.windows import steep_cut
 from wtheta.threads import map_threads
 
-_SKY = Region(1, np.array([[0, 12]]))
+_SKY = Region(1, np.array([0, 12]))
 
 
 @dataclass(frozen=True, eq=False)

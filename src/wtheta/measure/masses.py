@@ -8,36 +8,12 @@ from numba import njit
 
 from wtheta.arrays import Floats, Ints
 from wtheta.sphere import pixels as hp
+from wtheta.sphere.region import Region
 from wtheta.sphere.windows import pixel_spread, spread_window
 from wtheta.survey import Footprint
 from wtheta.threads import map_threads
 
 _CHUNK = 2**16
-
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    """Half-open ranges of NEST pixels, shape (n, 2)."""
-
-    nside: int
-    ranges: Ints
-
-    @classmethod
-    def of_pixels(cls, nside: int, pixels: Ints) -> Self:
-        """From sorted pixels."""
-        breaks = np.flatnonzero(np.diff(pixels) != 1)
-        starts, ends = pixels[np.append(0, breaks + 1)], pixels[np.append(breaks, -1)]
-        return cls(nside, np.column_stack([starts, ends + 1]))
-
-    def runs(self, nside: int, pixels: Ints) -> Ints:
-        """The index ranges, shape (n, 2), of the sorted pixels in it. They must not be coarser."""
-        return np.searchsorted(pixels, self.ranges * (nside // self.nside) ** 2)
-
-    def rows(self, nside: int, pixels: Ints) -> Ints:
-        """The indices in `runs`."""
-        starts, stops = self.runs(nside, pixels).T
-        lengths = stops - starts
-        return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from wtheta.measure.coverage import Coverage
 from wtheta.measure.tree import Forest, build_forest
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, CountMap, Footprint
-from wtheta.survey.counts import align_counts
+from wtheta.survey.counts import align_counts, check_one_nside
 from wtheta.survey.overlap import match_frames
 
 
@@ -54,11 +54,10 @@ class Sample:
 def from_catalogs(
     catalogs: Sequence[Catalog],
     weightings: Sequence[Sequence[Floats | None]],
-    mask: Footprint | Catalog,
+    coverage: Coverage,
     min_overlap: float,
-) -> tuple[list[Sample], Coverage]:
+) -> list[Sample]:
     """`weightings` has each catalog's weight columns. Rows with no weight in any are left out."""
-    coverage = coverage_of(mask)
     outline, samples = coverage.outline, []
     for catalog, columns in zip(catalogs, weightings, strict=True):
         weights = np.column_stack([_checked(catalog, column) for column in columns])
@@ -70,7 +69,7 @@ def from_catalogs(
         if not inside.all():
             vectors, weights = vectors[inside], weights[inside]
         samples.append(Sample.of_objects(catalog.name, vectors, weights))
-    return samples, coverage
+    return samples
 
 
 def coverage_of(mask: Footprint | Catalog) -> Coverage:
@@ -99,9 +98,7 @@ def from_count_maps(
     maps: Sequence[CountMap], mask: Footprint, min_overlap: float
 ) -> tuple[list[Sample], Coverage]:
     """The counts at the centres of the mask's pixels, at the maps' common resolution."""
-    if len({counts.nside for counts in maps}) > 1:
-        found = ", ".join(f"{counts.name}: {counts.nside}" for counts in maps)
-        raise InputError(f"The count maps differ in nside ({found}). Give them at one resolution.")
+    check_one_nside(maps)
     placed = []
     for counts in maps:
         counts, mask = align_counts(counts, mask, min_overlap=min_overlap)

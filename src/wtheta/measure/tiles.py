@@ -13,7 +13,8 @@ import numpy as np
 from numba import njit
 
 from wtheta.arrays import Complexes, Floats, Ints
-from wtheta.measure.masses import Masses, Region
+from wtheta.measure.masses import Masses
+from wtheta.sphere.region import Region
 
 # The tile itself, then with the rest of its patch nearby, then with all that is nearby.
 EXTENTS = ("core", "own", "near")

@@ -8,11 +8,11 @@ import ducc0
 import numpy as np
 
 from wtheta.arrays import Bools, Floats, Ints
-from wtheta.measure.masses import Region
 from wtheta.measure.patches import bisect
 from wtheta.measure.resolution import Band
 from wtheta.measure.tiles import EXTENTS, Tile
 from wtheta.sphere import pixels as hp
+from wtheta.sphere.region import Region
 
 _TURNS = 12
 
@@ -82,7 +82,7 @@ def _tile(
     pixels = hp.grid(layout.nside)
     radius = distances.max() + 2 * layout.cell_radius + band.reach_rad
     disc = pixels.query_disc(ducc0.healpix.vec2ang(centre), radius).astype(np.int64)
-    near = Region(layout.nside, disc).rows(layout.nside, layout.cells)
+    near = Region(layout.nside, disc.ravel()).rows(layout.nside, layout.cells)
     rest = np.setdiff1d(near, rows, assume_unique=True)
     is_own = layout.labels[rest] == patch
     shells = zip(EXTENTS, (rows, rest[is_own], rest[~is_own]), strict=True)

@@ -12,7 +12,6 @@ from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.survey import Catalog, Footprint
 
-_POSITION_NSIDE = 2**29
 _MAX_INVERTED_MEAN = 100.0
 
 
@@ -87,9 +86,7 @@ class GalaxySampler:
         if contamination:  # Each cell was drawn at its highest density, so thin it.
             local = contamination.apply(density[cell], lambda each: each[rows // repeats])
             rows = rows[rng.uniform(0, ceiling[cell]) < local]
-        parts = (_POSITION_NSIDE // self._fine.nside) ** 2
-        pixels = self._fine.pixels[rows] * parts + rng.integers(parts, size=rows.size)
-        lon, lat = hp.lon_lat_deg(hp.pixel_centres(_POSITION_NSIDE, pixels))
+        lon, lat = hp.lon_lat_deg(hp.random_points(self._fine.nside, self._fine.pixels[rows], rng))
         return Catalog(lon, lat, frame=self.footprint.frame, name=name)
 
 

@@ -5,20 +5,19 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from wtheta.arrays import Floats
-from wtheta.errors import InputError
 from wtheta.measure import Measurement, measure, measure_weightings
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.inputs import Galaxies, property_maps
 from wtheta.sphere import pixels as hp
 from wtheta.survey import AngularBins, Catalog, CountMap, Footprint
+from wtheta.survey.counts import check_one_nside
 from wtheta.weights import WeightsFit, fit_samples
 
 
 def fit_bins(config: Config, galaxies: Sequence[Galaxies], mask: Footprint) -> list[WeightsFit]:
     settings = config.weights
     assert settings is not None
-    if len({each.nside for each in galaxies if isinstance(each, CountMap)}) > 1:
-        raise InputError("The count maps differ in nside. Give them all at one resolution.")
+    check_one_nside([each for each in galaxies if isinstance(each, CountMap)])
     return fit_samples(
         galaxies,
         mask,

@@ -12,6 +12,7 @@ from wtheta.errors import InputError
 from wtheta.threads import thread_count
 
 MAX_NSIDE = 2**17
+_POSITION_NSIDE = 2**29
 _CHUNK = 2**16
 DEG2_PER_SR = (180 / np.pi) ** 2
 ARCMIN2_PER_SR = 3600 * DEG2_PER_SR
@@ -67,6 +68,12 @@ def pixels_of(nside: int, vectors: Floats) -> Ints:
 def pixel_centres(nside: int, pixels: Ints) -> Floats:
     """Unit vectors of the pixels' centres, shape (n, 3)."""
     return grid(nside).pix2vec(pixels, nthreads=thread_count())
+
+
+def random_points(nside: int, pixels: Ints, rng: np.random.Generator) -> Floats:
+    """The unit vector of one uniform point in each pixel."""
+    parts = (_POSITION_NSIDE // nside) ** 2
+    return pixel_centres(_POSITION_NSIDE, pixels * parts + rng.integers(parts, size=pixels.size))
 
 
 def parents(pixels: Ints, nside: int, coarse_nside: int) -> Ints:

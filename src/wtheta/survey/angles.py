@@ -15,6 +15,11 @@ MAX_BINS = 1000
 _ANGLE = re.compile(rf"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*({'|'.join(DEG_PER_UNIT)})\s*")
 
 
+def check_unit(unit: str | None) -> None:
+    if unit not in (None, *DEG_PER_UNIT):
+        raise InputError(f"{unit!r} is not a unit of angle. Use {', '.join(DEG_PER_UNIT)}.")
+
+
 def parse_angle_deg(text: str) -> float:
     """Read an angle such as ``2.5arcmin``, and return it in degrees."""
     match = _ANGLE.fullmatch(text.lower())

@@ -1,6 +1,7 @@
 """Count maps, checked against their footprint."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -57,6 +58,12 @@ def align_counts(
     drawn = drawn_galaxies(cells.nside, cells.pixels, totals, counts)
     confirm_overlap(drawn, cells, min_overlap=min_overlap)
     return counts, footprint
+
+
+def check_one_nside(maps: Sequence[CountMap]) -> None:
+    if len({counts.nside for counts in maps}) > 1:
+        found = ", ".join(f"{counts.name}: {counts.nside}" for counts in maps)
+        raise InputError(f"The count maps differ in nside ({found}). Give them at one resolution.")
 
 
 def require_galaxies(weights: Floats, name: str, footprint: Footprint) -> None:

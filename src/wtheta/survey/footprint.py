@@ -10,9 +10,9 @@ from wtheta.arrays import Bools, Floats, Ints
 from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.frames import Frame
+from wtheta.sphere.region import Region
 from wtheta.survey.catalog import Catalog
 from wtheta.survey.pixelset import check_pixel_count, sorted_pixels
-from wtheta.survey.region import Region
 
 # Fractions that were summed in single precision can exceed 1 by rounding.
 _ROUNDING = 1e-5

@@ -12,10 +12,10 @@ from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.frames import Frame
+from wtheta.sphere.region import Region
 from wtheta.survey.catalog import Catalog
 from wtheta.survey.footprint import Footprint
 from wtheta.survey.pixelset import check_pixel_count
-from wtheta.survey.region import Region
 
 logger = logging.getLogger(__name__)
 

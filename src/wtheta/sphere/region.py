@@ -1,4 +1,4 @@
-"""Areas with a sharp boundary, such as polygons, as runs of fine NEST pixels."""
+"""Areas as runs of NEST pixels: polygons with their sharp boundaries, and tiles."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -24,6 +24,18 @@ class Region:
         runs = hpgeom.query_polygon(nside, lon_deg % 360, lat_deg, return_pixel_ranges=True)
         return cls(nside, runs.ravel())
 
+    @classmethod
+    def of_pixels(cls, nside: int, pixels: Ints) -> Self:
+        """From sorted pixels."""
+        breaks = np.flatnonzero(np.diff(pixels) != 1)
+        starts, ends = pixels[np.append(0, breaks + 1)], pixels[np.append(breaks, -1)]
+        return cls(nside, np.column_stack([starts, ends + 1]).ravel())
+
+    @property
+    def ranges(self) -> Ints:
+        """`bounds` with one run to a row."""
+        return self.bounds.reshape(-1, 2)
+
     @property
     def size(self) -> int:
         """The number of fine pixels inside."""
@@ -37,10 +49,20 @@ class Region:
     def contains(self, vectors: Floats) -> Bools:
         return np.searchsorted(self.bounds, hp.pixels_of(self.nside, vectors), "right") % 2 == 1
 
+    def runs(self, nside: int, pixels: Ints) -> Ints:
+        """The index ranges, shape (n, 2), of the sorted pixels in it. They must not be coarser."""
+        return np.searchsorted(pixels, self.ranges * (nside // self.nside) ** 2)
+
+    def rows(self, nside: int, pixels: Ints) -> Ints:
+        """The indices in `runs`."""
+        starts, stops = self.runs(nside, pixels).T
+        lengths = stops - starts
+        return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+
     def fractions(self, nside: int) -> tuple[Ints, Floats]:
         """The coarser pixels that the region touches, and the part of each that it covers."""
         parts = (self.nside // nside) ** 2
-        starts, ends = self.bounds.reshape(-1, 2).T
+        starts, ends = self.ranges.T
         first, last = starts // parts, (ends - 1) // parts
         # Each run adds the pixels from `first` to `last`, less one that the run before has.
         is_shared = np.r_[False, first[1:] == last[:-1]]
