@@ -24,10 +24,10 @@ from wtheta.io.exchange import open_data_vector, save_data_vector
 from wtheta.io.maps import read_map, read_mask, write_map, write_mask
 from wtheta.io.update import update_file
 from wtheta.measure import measure
-from wtheta.mocks.survey import empty_vector
 from wtheta.mocks.synthetic import photo_z_bin, property_maps
 from wtheta.pipeline.simulation import read_recipe
 from wtheta.survey import AngularBins, Tracer
+from wtheta.survey.datavector import empty_vector
 from wtheta.theory import PLANCK, angular_correlation
 from wtheta.theory.spectra import forget_spectra
 from wtheta.weights import fit_weights

@@ -14,11 +14,11 @@ from harness import describe_machine, time_wtheta
 from wtheta.covariance import gaussian_covariance, with_mask
 from wtheta.io.maps import read_mask, write_mask
 from wtheta.io.vectors import write_data_vector
-from wtheta.measure.landy_szalay import tracer_pairs
 from wtheta.mocks.synthetic import box_footprint, photo_z_bin
 from wtheta.pipeline.config import read_config
 from wtheta.pipeline.inputs import read_layout
 from wtheta.survey import AngularBins, DataVector, Tracer
+from wtheta.survey.datavector import tracer_pairs
 from wtheta.theory import PLANCK
 
 REDMAGIC = Path(__file__).parents[1] / "examples" / "des-y1-redmagic.toml"

@@ -1,5 +1,6 @@
 """A closed-form stand-in for CAMB, and 3x2pt files made from it, so that whole fits are quick."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -52,6 +53,18 @@ def toy_table(grid, cosmology):
     power = 1e5 * amplitude * shape * growth[:, None] ** 2
     sigma8 = 0.8 * np.sqrt(amplitude) * (omega_m / 0.3) ** 0.8
     return np.log(np.concatenate([[sigma8], distance, expansion[1:], growth, power.ravel()]))
+
+
+def three_parameters(folder):
+    fixed = re.sub(r"(h|amplitude|dz|m) = \{.*", lambda x: f"{x[1]} = FIXED", PRIORS[50:])
+    for value in (0.66, 0.7, 0.002, 0.01):
+        fixed = fixed.replace("FIXED", str(value), 1)
+    (folder / "priors.toml").write_text(PRIORS[:50] + fixed)
+
+
+def use_toy_universe(monkeypatch):
+    monkeypatch.setattr("wtheta.impact.matter._table", toy_table)
+    monkeypatch.setattr("wtheta.impact.matter._ELL_STEPS", {2: 0.6, 20_000: 0})
 
 
 def likelihood_of(path, priors):

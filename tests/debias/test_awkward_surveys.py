@@ -13,8 +13,8 @@ from wtheta.io.covariance import with_covariance_file
 from wtheta.io.vectors import write_data_vector
 from wtheta.io.weights import read_weights, write_weights
 from wtheta.measure import measure
-from wtheta.mocks.survey import empty_vector
 from wtheta.survey import AngularBins, Catalog, CountMap, CovarianceTerm, SkyMap, Tracer
+from wtheta.survey.datavector import empty_vector
 from wtheta.survey.polygon import polygon_footprint
 from wtheta.weights import fit_prepared, fit_samples, fit_weights, on_shared_area, prepare_maps
 

@@ -13,8 +13,8 @@ from wtheta.debias.closed_form import Debiaser
 from wtheta.debias.response import Response
 from wtheta.errors import InputError
 from wtheta.measure import measure, measure_weightings
-from wtheta.mocks.survey import empty_vector
 from wtheta.survey import AngularBins, CountMap, CovarianceTerm, Tracer
+from wtheta.survey.datavector import empty_vector
 from wtheta.weights import fit_prepared, fit_samples, fit_weights, prepare_maps
 
 SURVEY = Survey(nside=64, area_deg2=3000, per_deg2=40, clustering=6e-5, n_maps=8)

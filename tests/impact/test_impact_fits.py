@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares
 from scipy.stats import truncnorm
-from toy_universe import PRIORS, TRUTH, likelihood_of, toy_survey, toy_table
+from toy_universe import PRIORS, TRUTH, likelihood_of, three_parameters, toy_survey, toy_table
 
 from wtheta.impact.bestfit import find_best_fit
 from wtheta.impact.proposal import Proposal
@@ -91,13 +91,6 @@ def on_a_grid(likelihood):
     weights, grids = np.exp(-(chi2 - chi2.min()) / 2), np.meshgrid(*axes, indexing="ij")
     mean, square = (np.array([np.average(g**n, weights=weights) for g in grids]) for n in (1, 2))
     return mean, np.sqrt(square - mean**2)
-
-
-def three_parameters(toy):
-    fixed = re.sub(r"(h|amplitude|dz|m) = \{.*", lambda x: f"{x[1]} = FIXED", PRIORS[50:])
-    for value in (0.66, 0.7, 0.002, 0.01):
-        fixed = fixed.replace("FIXED", str(value), 1)
-    (toy / "priors.toml").write_text(PRIORS[:50] + fixed)
 
 
 def test_posteriors_and_shifts_equal_sums_on_a_grid(toy, cli):

@@ -5,7 +5,6 @@ The data are the template itself and the covariance is Eqs. 9-12, so chi2 is zer
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from wtheta.covariance import gaussian_covariance
 from wtheta.errors import InputError
 from wtheta.progress import task
 from wtheta.survey import AngularBins, DataVector, Tracer
+from wtheta.survey.datavector import empty_vector
 from wtheta.theory import Cosmology, linear_theory
 from wtheta.theory.spectra import biases
 from wtheta.threads import serial_blas
@@ -92,11 +92,7 @@ class _Design:
 
     def layout(self) -> DataVector:
         """The rows, with w = 0. The fit takes its cross-correlations from these."""
-        pairs = list(combinations_with_replacement(range(len(self.tracers)), 2))
-        zeros = np.zeros((len(pairs), len(self.bins)))
-        return DataVector.from_blocks(
-            self.tracers, pairs, self.bins, zeros, area_deg2=self.area_deg2
-        )
+        return replace(empty_vector(self.tracers, self.bins, True), area_deg2=self.area_deg2)
 
     def fitted_with(self, **options: Any) -> "_Design":
         return replace(self, settings=replace(self.settings, **options))

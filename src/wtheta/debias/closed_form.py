@@ -14,9 +14,9 @@ from wtheta.debias.overcorrection import over_correction
 from wtheta.debias.response import Response
 from wtheta.debias.subtraction import from_catalogs, from_counts
 from wtheta.errors import InputError
-from wtheta.measure.landy_szalay import tracer_pairs
 from wtheta.sphere.pixels import MAX_NSIDE, nside_at_least, pixel_area_sr
 from wtheta.survey import AngularBins, Catalog, CountMap, Footprint, Tracer
+from wtheta.survey.datavector import tracer_pairs
 from wtheta.theory import Cosmology, angular_spectra
 from wtheta.weights import WeightsFit
 from wtheta.weights.stack import MapStack

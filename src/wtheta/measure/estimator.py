@@ -12,7 +12,7 @@ from wtheta.arrays import Floats
 from wtheta.errors import InputError
 from wtheta.limits import check_vector_size
 from wtheta.measure.coverage import Coverage
-from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr, tracer_pairs
+from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr
 from wtheta.measure.pairs import WEIGHTS_PER_PASS, PairCounts, count_forests, pair_seconds
 from wtheta.measure.patches import Patches
 from wtheta.measure.result import Jackknife, Measurement
@@ -20,6 +20,7 @@ from wtheta.measure.samples import Sample, coverage_of, from_catalogs, from_coun
 from wtheta.measure.terms import Patched, ReferenceTerms, choose_route
 from wtheta.sphere import pixels as hp
 from wtheta.survey import AngularBins, Catalog, CountMap, CovarianceTerm, Footprint
+from wtheta.survey.datavector import tracer_pairs
 from wtheta.threads import serial_blas, thread_count
 
 logger = logging.getLogger(__name__)

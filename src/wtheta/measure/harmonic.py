@@ -14,13 +14,14 @@ from wtheta.arrays import Complexes, Floats
 from wtheta.errors import InputError
 from wtheta.limits import check_vector_size
 from wtheta.measure.coverage import Coverage
-from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr, tracer_pairs
+from wtheta.measure.landy_szalay import data_vector, landy_szalay, resolved_rr
 from wtheta.measure.samples import coverage_of
 from wtheta.sphere import pixels as hp
 from wtheta.sphere.harmonics import alm_degrees, alm_of_points, cross_spectrum
 from wtheta.sphere.legendre import cap_integrals
 from wtheta.sphere.windows import steep_cut
 from wtheta.survey import AngularBins, Catalog, DataVector, Footprint
+from wtheta.survey.datavector import tracer_pairs
 from wtheta.survey.overlap import match_frames
 
 MAX_LMAX = 8192

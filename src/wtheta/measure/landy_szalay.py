@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -29,12 +28,6 @@ def resolved_rr(rr: Floats, coverage: Coverage, bins: AngularBins) -> Floats:
     """An integrated RR, with NaN in the bins that hold no pairs of the coverage to speak of."""
     floor = _LEAST_RING_SHARE * np.diff(cap_areas_sr(bins.edges_rad)) / coverage.area_sr
     return np.where(rr > np.minimum(floor, _ALWAYS_RESOLVED), rr, np.nan)
-
-
-def tracer_pairs(n_tracers: int, cross: bool) -> list[tuple[int, int]]:
-    """(0, 0), (1, 1), ... or with `cross` (0, 0), (0, 1), ..., (1, 1), ..."""
-    pairs = combinations_with_replacement(range(n_tracers), 2)
-    return [(a, b) for a, b in pairs if cross or a == b]
 
 
 def data_vector(

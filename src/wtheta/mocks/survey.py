@@ -11,13 +11,13 @@ from wtheta.arrays import Floats
 from wtheta.covariance import gaussian_matrix, with_mask, with_resolution
 from wtheta.errors import InputError
 from wtheta.measure import measure
-from wtheta.measure.landy_szalay import tracer_pairs
 from wtheta.mocks.galaxies import Contamination, GalaxySampler
 from wtheta.mocks.lognormal import LognormalFields
 from wtheta.mocks.pixel_route import PixelRoute
 from wtheta.mocks.streams import Purpose, stream
 from wtheta.sphere.pixels import nside_at_least
 from wtheta.survey import AngularBins, Catalog, DataVector, Footprint, Tracer
+from wtheta.survey.datavector import empty_vector
 from wtheta.theory import Cosmology, angular_correlation, angular_spectra
 from wtheta.theory.correlation import MIN_THETA_DEG
 from wtheta.threads import single_threaded
@@ -172,12 +172,6 @@ class MockSurvey:
 def usual_nside(bins: AngularBins) -> int:
     """The density field's default resolution."""
     return int(np.clip(nside_at_least(6.5 / max(bins.edges_rad[0], 1e-9)), *_USUAL_NSIDES))
-
-
-def empty_vector(tracers: Sequence[Tracer], bins: AngularBins, cross: bool) -> DataVector:
-    """The rows that a measurement has, with w = 0."""
-    pairs = tracer_pairs(len(tracers), cross)
-    return DataVector.from_blocks(tracers, pairs, bins, np.zeros((len(pairs), len(bins))))
 
 
 def _theory(layout: DataVector, cosmology: Cosmology, nonlinear: bool) -> Floats:

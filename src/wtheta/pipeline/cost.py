@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from wtheta.measure.coverage import Coverage
-from wtheta.measure.landy_szalay import tracer_pairs
 from wtheta.measure.pairs import pair_seconds
 from wtheta.measure.resolution import band_seconds, plan_bands
 from wtheta.mocks.pixel_route import PixelRoute
@@ -18,6 +17,7 @@ from wtheta.mocks.survey import usual_nside
 from wtheta.pipeline.config import Config
 from wtheta.sphere.pixels import pixel_area_sr
 from wtheta.survey import AngularBins
+from wtheta.survey.datavector import tracer_pairs
 
 _START_GB = 0.3
 

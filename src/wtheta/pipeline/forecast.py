@@ -17,6 +17,7 @@ from wtheta.io.vectors_load import densities_per_sr
 from wtheta.pipeline.bao_settings import Bao
 from wtheta.pipeline.config import Config, as_config
 from wtheta.pipeline.inputs import read_coverage, read_layout
+from wtheta.pipeline.simulation import complete_tracers
 from wtheta.survey import AngularBins, Footprint, Tracer
 from wtheta.theory import Cosmology
 
@@ -34,6 +35,8 @@ def forecast_config(
     """Forecast the survey of a configuration. The keywords of `forecast_bao` override it."""
     config = as_config(config)
     cosmology, tracers = cosmology or config.cosmology, read_layout(config).tracers
+    if config.tracers[0].has_data and not config.survey.randoms:
+        tracers = complete_tracers(config, tracers, _mask(config))[0]
     slices = []
     for own, tracer in zip(config.tracers, tracers, strict=True):
         if not (cosmology and tracer.nz and tracer.density_per_sr and tracer.bias):
@@ -51,14 +54,14 @@ def forecast_config(
     if not config.measure.cross:
         settings["cross"] = "none"
     sample = PhotoZSample(slices) if len(slices) == len(tracers) else tracers
-    area = _area(config) if area_deg2 is None else area_deg2
+    area = _mask(config).area_deg2 if area_deg2 is None else area_deg2
     return forecast_bao(sample, cosmology, area, **settings | options)
 
 
-def _area(config: Config) -> float:
+def _mask(config: Config) -> Footprint:
     survey = config.survey
     if (survey.mask or survey.box) and isinstance(mask := read_coverage(config), Footprint):
-        return mask.area_deg2
+        return mask
     raise InputError("A forecast needs the area. Give a mask in [survey], or --area.")
 
 

@@ -15,7 +15,6 @@ from wtheta.io.mockfolder import MANIFEST, MEAN
 from wtheta.io.source import parse_source
 from wtheta.io.vectors_load import with_nz
 from wtheta.mocks import synthetic
-from wtheta.mocks.survey import empty_vector
 from wtheta.pipeline.config import Config, TracerSettings
 from wtheta.pipeline.weights_settings import Weights
 from wtheta.sphere.pixels import ARCMIN2_PER_SR
@@ -29,6 +28,7 @@ from wtheta.survey import (
     SkyMap,
     Tracer,
 )
+from wtheta.survey.datavector import empty_vector
 from wtheta.survey.stacking import stack_redshifts
 from wtheta.weights import log_map
 from wtheta.weights.census import take_census

@@ -9,7 +9,6 @@ import numpy as np
 from wtheta.cache import checksum
 from wtheta.errors import InputError
 from wtheta.mocks import Contamination, MockSurvey
-from wtheta.mocks.survey import empty_vector
 from wtheta.pipeline.config import Config
 from wtheta.pipeline.inputs import (
     property_maps,
@@ -20,6 +19,7 @@ from wtheta.pipeline.inputs import (
 )
 from wtheta.survey import AngularBins, Catalog, CountMap, DataVector, Footprint, Tracer
 from wtheta.survey.counts import align_counts
+from wtheta.survey.datavector import empty_vector
 from wtheta.survey.overlap import confirm_overlap, match_frames, place_map
 from wtheta.theory import Cosmology
 
@@ -72,7 +72,7 @@ class Recipe:
 
 def read_recipe(config: Config, *, contaminated: bool = False) -> Recipe:
     """Densities and n(z) that the configuration does not give are those of its catalogs."""
-    tracers = list(read_layout(config).tracers)
+    tracers = read_layout(config).tracers
     lacking = [
         what
         for what, missing in {
@@ -93,19 +93,25 @@ def read_recipe(config: Config, *, contaminated: bool = False) -> Recipe:
         raise InputError(f"Mocks need {', and '.join(lacking)}. Add that to the configuration.")
     footprint = read_coverage(config)
     assert isinstance(footprint, Footprint)
-    if not all(tracer.nz and tracer.density_per_sr for tracer in tracers):
-        galaxies = read_galaxies(config)
-        for index, (tracer, each) in enumerate(zip(tracers, galaxies, strict=True)):
-            density, footprint = _density(each, footprint, config.survey.min_overlap)
-            tracers[index] = replace(
-                tracer,
-                nz=tracer.nz or stacked_nz(each, footprint),
-                density_per_sr=tracer.density_per_sr or density,
-            )
+    tracers, footprint = complete_tracers(config, tracers, footprint)
     recipe = recipe_for(config, tracers, footprint, seed=config.mocks.seed)
     return replace(
         recipe, contamination=_contamination(config, footprint) if contaminated else None
     )
+
+
+def complete_tracers(
+    config: Config, tracers: Sequence[Tracer], footprint: Footprint
+) -> tuple[Sequence[Tracer], Footprint]:
+    """With the densities and n(z) of their galaxies, if they lack any; and the frame settled."""
+    if all(tracer.nz and tracer.density_per_sr for tracer in tracers):
+        return tracers, footprint
+    complete = []
+    for tracer, each in zip(tracers, read_galaxies(config), strict=True):
+        density, footprint = _density(each, footprint, config.survey.min_overlap)
+        nz = tracer.nz or stacked_nz(each, footprint)
+        complete.append(replace(tracer, nz=nz, density_per_sr=tracer.density_per_sr or density))
+    return complete, footprint
 
 
 def recipe_for(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import combinations_with_replacement
 from types import MappingProxyType
 from typing import Self
 
@@ -231,6 +232,18 @@ class DataVector:
     def with_covariance(self, key: str, term: CovarianceTerm) -> Self:
         """Add a covariance term, or replace the one of that key."""
         return replace(self, covariances={**self.covariances, key: term})
+
+
+def tracer_pairs(n_tracers: int, cross: bool) -> list[tuple[int, int]]:
+    """(0, 0), (1, 1), ... or with `cross` (0, 0), (0, 1), ..., (1, 1), ..."""
+    pairs = combinations_with_replacement(range(n_tracers), 2)
+    return [(a, b) for a, b in pairs if cross or a == b]
+
+
+def empty_vector(tracers: Sequence[Tracer], bins: AngularBins, cross: bool) -> DataVector:
+    """The rows that a measurement has, with w = 0."""
+    pairs = tracer_pairs(len(tracers), cross)
+    return DataVector.from_blocks(tracers, pairs, bins, np.zeros((len(pairs), len(bins))))
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
