@@ -7,12 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from wtheta.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _LIBRARY_VARIABLES = (
     "DUCC0_NUM_THREADS",
@@ -76,7 +73,9 @@ def _libraries() -> Any:
     return ThreadpoolController()
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Apply a function that releases the GIL to each item, and yield the results in order."""
     if thread_count() == 1:
         yield from map(function, items)

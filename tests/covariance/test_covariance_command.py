@@ -215,7 +215,7 @@ def configuration(folder, section):
 def test_a_run_can_use_each_kind(files, kind, keys):
     folder, target, _ = files
     config = configuration(folder, f'kind = "{kind}"\n{keys}')
-    found = with_covariance(config, target, with_given_covariance(config, read_layout(config)))
+    found = with_covariance(config, target)
     sources = {"mocks": folder / "mocks", "n_mocks": 90, "proxy": folder / "proxy"}
     expected = compute_covariance(target, kind, cosmology=PLANCK, theory_modes=7, **sources)
     np.testing.assert_allclose(found.covariance, expected.covariance)

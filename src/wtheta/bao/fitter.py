@@ -45,7 +45,7 @@ class Fitter:
         cosmology: Cosmology,
         settings: FitSettings,
         *,
-        like: "Fitter | None" = None,
+        like: Fitter | None = None,
     ) -> Self:
         """Data with no covariance get the Gaussian one: that of `like`, if it has all the rows."""
         selection = choose_rows(source, cosmology, settings)

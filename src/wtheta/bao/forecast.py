@@ -94,13 +94,13 @@ class _Design:
         """The rows, with w = 0. The fit takes its cross-correlations from these."""
         return replace(empty_vector(self.tracers, self.bins, True), area_deg2=self.area_deg2)
 
-    def fitted_with(self, **options: Any) -> "_Design":
+    def fitted_with(self, **options: Any) -> _Design:
         return replace(self, settings=replace(self.settings, **options))
 
 
 @serial_blas()
 def forecast_bao(
-    sample: "PhotoZSample | Sequence[Tracer]",
+    sample: PhotoZSample | Sequence[Tracer],
     cosmology: Cosmology,
     area_deg2: float,
     *,
@@ -139,7 +139,7 @@ def forecast_bao(
 
 
 def _scans(
-    design: _Design, sample: "PhotoZSample | Sequence[Tracer]"
+    design: _Design, sample: PhotoZSample | Sequence[Tracer]
 ) -> Iterator[tuple[str, str, _Design]]:
     for bins in (_even_bins(design, count) for count in _ANGULAR_BINS):
         yield WIDTH, f"{np.diff(bins.edges_deg)[0]:.2g} deg", replace(design, bins=bins)

@@ -43,7 +43,7 @@ class Selection:
     def used_alone(self, settings: FitSettings) -> tuple[DataVector, FitSettings]:
         """The rows in use, and the settings under which a fit of those makes the same choices."""
         theta = self.vector.theta_deg[self.for_bias]
-        ends = 0.999 * theta.min(), 1.001 * theta.max()
+        ends = 0.999 * float(theta.min()), 1.001 * float(theta.max())
         return self.vector.select(self.used), replace(settings, tomo_bins=None, bias_range_deg=ends)
 
 
@@ -150,7 +150,7 @@ def span_deg(vector: DataVector, rows: Bools) -> tuple[float, float]:
     if not rows.any():
         return np.inf, -np.inf
     if vector.edges_deg is not None:
-        return vector.edges_deg[rows].min(), vector.edges_deg[rows].max()
+        return float(vector.edges_deg[rows].min()), float(vector.edges_deg[rows].max())
     theta = np.unique(vector.theta_deg[rows])
     half_steps = np.diff(theta) / 2 if theta.size > 1 else np.zeros(1)
     return max(theta[0] - half_steps[0], 0), theta[-1] + half_steps[-1]
@@ -205,7 +205,8 @@ def _covers(low_deg: float, high_deg: float, peak_deg: float) -> bool:
 def suitable_range_deg(peaks: Floats) -> tuple[float, float]:
     """The usual range if it holds these BAO angles for the usual alphas, or else one that does."""
     (low, high), (least, most) = FitSettings.theta_range_deg, FitSettings.alpha_range
-    if low <= peaks.min() / most and peaks.max() / least <= high:
+    first, last = float(peaks.min()), float(peaks.max())
+    if low <= first / most and last / least <= high:
         return low, high
-    low, high = max(low, peaks.min() / 5), min(max(high, 1.45 * peaks.max()), 180)
-    return round(float(min(low, peaks.min() / 2)), 1), float(np.ceil(high))
+    low, high = max(low, first / 5), min(max(high, 1.45 * last), 180)
+    return round(min(low, first / 2), 1), float(np.ceil(high))

@@ -105,7 +105,7 @@ def _is_blind(arguments: Namespace) -> bool:
     return stays_blind([*arguments.data, *([arguments.out / FIT] if arguments.out else [])])
 
 
-def _read_vector(arguments: Namespace) -> "DataVector":
+def _read_vector(arguments: Namespace) -> DataVector:
     if arguments.cov and arguments.gaussian_cov:
         raise InputError("--cov and --gaussian-cov each set the covariance. Give one of them.")
     vector = read_data(arguments, covariance=arguments.cov, n_mocks=arguments.cov_mocks)
@@ -119,7 +119,7 @@ def _read_vector(arguments: Namespace) -> "DataVector":
     return vector
 
 
-def _variants(arguments: Namespace, vector: "DataVector") -> list["Variant"]:
+def _variants(arguments: Namespace, vector: DataVector) -> list[Variant]:
     from wtheta.bao.variants import cosmology_variant, parse_shift, stretch_variant
     from wtheta.io.cosmology import read_cosmology
 

@@ -93,7 +93,7 @@ def _check_options(arguments: Namespace, fit: dict[str, Any]) -> None:
         check_replaceable(out, TEXT_FORMAT if out.suffix in _TEXT_SUFFIXES else FORMAT)
 
 
-def _with_biases(vector: "DataVector", biases: list[float] | None) -> "DataVector":
+def _with_biases(vector: DataVector, biases: list[float] | None) -> DataVector:
     import numpy as np
 
     from wtheta.bao.bias import with_biases
@@ -106,7 +106,7 @@ def _with_biases(vector: "DataVector", biases: list[float] | None) -> "DataVecto
     return with_biases(vector, np.array(biases)) if biases else vector
 
 
-def _compute(arguments: Namespace, vector: "DataVector", sources: dict[str, Any]) -> Outcome:
+def _compute(arguments: Namespace, vector: DataVector, sources: dict[str, Any]) -> Outcome:
     from wtheta.io.blind import stays_blind
     from wtheta.io.covariance import write_covariance_text
     from wtheta.io.vectors import write_data_vector
@@ -128,7 +128,7 @@ def _compute(arguments: Namespace, vector: "DataVector", sources: dict[str, Any]
 
 
 def _compare(
-    arguments: Namespace, vector: "DataVector", sources: dict[str, Any], fit: dict[str, Any] | None
+    arguments: Namespace, vector: DataVector, sources: dict[str, Any], fit: dict[str, Any] | None
 ) -> Outcome:
     from wtheta.pipeline.covariance_comparison import compare_covariances
     from wtheta.report.covariance_text import comparison_text

@@ -43,7 +43,7 @@ def add_data_options(add: Add) -> None:
     )
 
 
-def read_data(arguments: Namespace, **options: Any) -> "DataVector":
+def read_data(arguments: Namespace, **options: Any) -> DataVector:
     """`options` are further keywords of `load_data_vector`."""
     from wtheta.bao.selection import with_bin_edges
     from wtheta.covariance import with_mask

@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> Outcome:
     return Outcome(describe_impact(impact), "\n".join(lines))
 
 
-def _best_fits(impact: "Impact") -> list[str]:
+def _best_fits(impact: Impact) -> list[str]:
     from wtheta.report.text import text_table
 
     fits = {key: analysis.fit for key, analysis in impact.analyses.items()}
@@ -78,7 +78,7 @@ def _best_fits(impact: "Impact") -> list[str]:
     return lines
 
 
-def _posteriors(impact: "Impact") -> list[str]:
+def _posteriors(impact: Impact) -> list[str]:
     from wtheta.report.text import text_table
 
     posteriors = {key: each.posterior for key, each in impact.analyses.items() if each.posterior}

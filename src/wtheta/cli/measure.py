@@ -1,7 +1,5 @@
 """Measure w(theta) with exact galaxy pair counts."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 from pathlib import Path

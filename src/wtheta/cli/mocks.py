@@ -37,7 +37,7 @@ def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
     where("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
 
 
-def chosen_workers(arguments: argparse.Namespace) -> "Workers | None":
+def chosen_workers(arguments: argparse.Namespace) -> Workers | None:
     from wtheta.pipeline import DaskWorkers, LocalWorkers
 
     if arguments.scheduler:

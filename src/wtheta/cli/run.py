@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> Outcome:
     return Outcome(result.summary(), summarise_run(result, arguments.out))
 
 
-def summarise_run(result: "RunResult", folder: Path) -> str:
+def summarise_run(result: RunResult, folder: Path) -> str:
     from wtheta.pipeline.results import REPORT
     from wtheta.report.bao_text import fit_text
     from wtheta.report.text import text_table

@@ -64,7 +64,7 @@ class MockFits:
 
     @property
     def chi2_per_coefficient(self) -> float:
-        return float(self.chi2.sum() / max(self.dof.sum(), 1))
+        return float(self.chi2.sum() / np.maximum(self.dof.sum(), 1))
 
     @property
     def excess(self) -> Floats:

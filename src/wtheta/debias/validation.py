@@ -84,10 +84,11 @@ class WeightsValidation:
 
     def by_tracer(self) -> list[dict[str, object]]:
         fits, bias = self.fits, np.abs(self.mean("debiased")[0].mean(axis=0))
+        chi2 = fits.chi2.sum(axis=(0, 1)) / np.maximum(fits.dof.sum(axis=(0, 1)), 1)
         return [
             {
                 "tracer": tracer.name,
-                "chi2_per_coefficient": fits.chi2[..., i].sum() / max(fits.dof[..., i].sum(), 1),
+                "chi2_per_coefficient": chi2[i],
                 "map_error": np.sqrt(fits.map_error[..., i].mean()),
                 "share_least_squares": fits.is_ols[..., i].mean(),
                 "max_bias_sigma": np.nanmax(bias[self.layout.rows(i, i)]),

@@ -110,7 +110,7 @@ def assess_impact(
     posteriors: Sequence[Posterior | None] = [None] * len(fits)
     if not best_fit_only:
         posteriors = sample_posteriors(likelihoods, fits, samples=samples, seed=seed)
-    first, *second = map(Analysis, likelihoods, fits, posteriors)
+    first, *second = map(Analysis, likelihoods, fits, posteriors, strict=True)
     return Impact(first, second[0] if second else None)
 
 

@@ -43,7 +43,7 @@ class Prior:
     def fixed(cls, value: float) -> Self:
         return cls(value, value)
 
-    def within_limits(self, key: str) -> "Prior":
+    def within_limits(self, key: str) -> Prior:
         """Check a prior on one of `LIMITS`, and give a Gaussian finite bounds."""
         lowest, highest = LIMITS[key]
         if not self.sigma > 0:

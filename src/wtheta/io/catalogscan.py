@@ -62,7 +62,7 @@ class Selection:
             parts.append(values[chosen])
         self.count += self._parts["lon_deg"][-1].size
 
-    def take(self, scan: "Scan", most: int) -> Catalog | None:
+    def take(self, scan: Scan, most: int) -> Catalog | None:
         """Up to `most` of the rows held, or None if none of them has any weight."""
         count = min(most, self.count)
         if not count:

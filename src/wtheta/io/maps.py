@@ -19,7 +19,6 @@ from wtheta.io.table import Table
 from wtheta.io.text import names_of_two_columns
 from wtheta.sphere.smoothness import ordering_evidence
 from wtheta.survey import CountMap, Footprint, SkyMap
-from wtheta.survey.overlap import Map
 
 # A map with this share of the sky overlaps any survey in either frame.
 _FULL_SKY = 0.9
@@ -109,7 +108,7 @@ def _is_full_sky(held: Footprint | SkyMap) -> bool:
     return held.pixels.size > _FULL_SKY * 12 * held.nside**2
 
 
-def _read(source: Source, kind: type[Map]) -> Map:
+def _read[Map: SkyMap](source: Source, kind: type[Map]) -> Map:
     with _open(source) as table:
         stored, ordering = read_healpix(table, source, is_mask=False)
     sky_map = kind(*stored, source.name)

@@ -103,7 +103,7 @@ def _record(path: Path, number: int) -> dict[str, Any] | None:
     try:
         record = json.loads(_file(path, number).read_bytes())
         return {"w": np.array(record["w"], dtype=np.float64), "source": record["source"]}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         return None
 
 
@@ -111,7 +111,7 @@ def _manifest(path: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
         known = (manifest["format"], manifest["format_version"]) == (FORMAT, FORMAT_VERSION)
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         known = False
     if not known:
         raise InputError(

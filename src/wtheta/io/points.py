@@ -94,7 +94,7 @@ class Points:
         columns = {
             key: getattr(self, key)[rows] for key in ("kinds", "pairs", "scale", "edges", "values")
         }
-        covariance = None if self.covariance is None else self.covariance[np.ix_(rows, rows)]
+        covariance = None if self.covariance is None else self.covariance[rows][:, rows]
         return replace(self, **columns, covariance=covariance)
 
     def as_vector(self, tracers: Sequence[Tracer], pairs: Ints) -> DataVector:

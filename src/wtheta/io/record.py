@@ -102,7 +102,7 @@ def restored_vector(points: Points) -> DataVector:
     try:
         order = [places[tracer.name] for tracer in plain.tracers]
         rows = match_rows(plain, stored, order)
-    except (InputError, KeyError):
+    except InputError, KeyError:
         logger.warning(
             "%s has other tracers or angles than wtheta wrote. What it knew of the estimator, the "
             "survey and the number of mocks is left out.",

@@ -41,7 +41,7 @@ def read_sacc(path: Path, *, hdf5: bool, theta_unit: str | None = None) -> Point
     used = {name for point in points for name in point.tracers}
     names = _in_order([*(n for n in content.tracers if n in used), *used - set(content.tracers)])
     is_real = np.array([STATISTICS[kind].is_real for kind in known], dtype=bool)
-    scales = np.array(list(map(_scale_and_edges, points, is_real)), dtype=float).reshape(-1, 3)
+    scales = np.array([*map(_scale_and_edges, points, is_real, strict=True)], float).reshape(-1, 3)
     unit = content.metadata.get(_UNIT) or theta_unit or _usual_unit(scales[is_real, 0], path)
     scales[is_real] *= DEG_PER_UNIT[unit]
     pairs = [[names.index(name) for name in pair] for pair in _lens_first(content, points, known)]

@@ -113,7 +113,7 @@ def read_model(folder: str | Path) -> dict[str, Any]:
         model = json.loads(content)
         if (model["format"], model["format_version"]) == (FORMAT, VERSION):
             return model
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         pass
     raise InputError(f"{path} is not a model that this wtheta reads. Give a folder of weights.")
 

@@ -116,7 +116,7 @@ class Coverage:
         """The mask's area. For randoms, that of the uniform mask with as many close pairs."""
         if isinstance(self.source, Footprint):
             return self.source.area_sr
-        return 1 / self._variances.sum()
+        return 1 / float(self._variances.sum())
 
     @property
     def roughness(self) -> Floats:

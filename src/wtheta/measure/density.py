@@ -19,13 +19,11 @@ def density_map(galaxies: Catalog | CountMap, mask: Footprint | Catalog) -> SkyM
         galaxies, outline = match_frames(galaxies, outline)
         inside = outline.locate(galaxies)[1]
         own_nside, weights = hp.MAX_NSIDE, galaxies.weights_or_ones[inside]
-        pixels, count = (
-            hp.pixels_of(own_nside, galaxies.vectors(outline.frame)[inside]),
-            inside.sum(),
-        )
+        pixels = hp.pixels_of(own_nside, galaxies.vectors(outline.frame)[inside])
+        count = float(inside.sum())
     else:
         own_nside, pixels, weights = galaxies.nside, galaxies.pixels, galaxies.values
-        count = weights.sum()
+        count = float(weights.sum())
     wanted = np.clip(count / _PER_PIXEL, _FEWEST_PIXELS, _MOST_PIXELS)
     nside = min(
         hp.nside_at_least(np.sqrt(wanted * hp.pixel_area_sr(1) / coverage.area_sr / 2)), own_nside

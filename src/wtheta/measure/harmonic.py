@@ -94,7 +94,7 @@ def _reference(coverage: Coverage, lmax: int) -> _Field:
         alm_of_points(masses.vectors[i : i + _BATCH], masses.weights[i : i + _BATCH], lmax)
         for i in range(0, masses.weights.size, _BATCH)
     ]
-    squares = 0.0 if masses.squares is None else masses.squares.sum()
+    squares = 0.0 if masses.squares is None else float(masses.squares.sum())
     window = masses.window(lmax)[alm_degrees(lmax)]
     return _Field(coverage.source.name, np.sum(batches, axis=0) * window, coverage.weight, squares)
 
@@ -121,7 +121,7 @@ def _transform(
             sample.add(chunk)
             inside = outline.locate(chunk)[1] if coverage.is_mask else slice(None)
             weights = chunk.weights_or_ones[inside]
-            weight, squares = weight + weights.sum(), squares + float(weights @ weights)
+            weight, squares = weight + float(weights.sum()), squares + float(weights @ weights)
             batch.append((chunk.vectors(outline.frame)[inside].astype(np.float32), weights))
             if sum(weights.size for _, weights in batch) >= _BATCH:
                 flush()

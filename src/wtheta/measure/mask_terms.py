@@ -80,7 +80,7 @@ def mask_terms(
                 advance(1 / len(parts))
     entry.save()
     # Galaxies avoid the mask's holes, so their unresolved pairs with it follow its own.
-    shares = [1.0, *(masses.weights.sum() / coverage.weight for masses in galaxies)]
+    shares = [1.0, *(float(masses.weights.sum()) / coverage.weight for masses in galaxies)]
     return np.diff(sums + np.multiply.outer(shares, tails))
 
 

@@ -72,7 +72,7 @@ class Masses:
         spread = sum(map_threads(convert, places)) + pixel_spread(own, footprint.pixels, fine)
         return cls(nside, pixels, vectors, weights, None, spread)
 
-    def condensed(self, nside: int) -> "Masses":
+    def condensed(self, nside: int) -> Masses:
         """Merge the points of each pixel at `nside`. Mass and dipole are kept exactly."""
         if nside >= self.nside:
             return self
@@ -119,4 +119,4 @@ def _merge(
         scale = 1 / np.sqrt(length_square)
         centres[run, 0], centres[run, 1], centres[run, 2] = x * scale, y * scale, z * scale
         totals[run] = total
-    return moment / totals.sum()
+    return float(moment / totals.sum())

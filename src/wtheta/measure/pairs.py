@@ -41,7 +41,7 @@ class PairCounts:
         """The sum of the products of the (first) weights in each bin."""
         return self.by_patches[..., 1].sum(axis=0)
 
-    def of_weighting(self, weighting: int) -> "PairCounts":
+    def of_weighting(self, weighting: int) -> PairCounts:
         """The counts with one weighting only."""
         return PairCounts(self.patches, self.by_patches[..., [0, 1 + weighting]], self.is_auto)
 

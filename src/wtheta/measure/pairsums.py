@@ -29,7 +29,7 @@ class PairSums:
         total = np.array([within.sum() + crossing.sum() / 2])
         return cls(total, within[:, None], crossing[:, None])
 
-    def share_of(self, all_pairs: "PairSums", crossing_share: float) -> Floats:
+    def share_of(self, all_pairs: PairSums, crossing_share: float) -> Floats:
         """Each bin's share of all pairs, shape (1 + patches, bins).
 
         The first row is for the whole survey. Each other row leaves out one patch's own pairs and

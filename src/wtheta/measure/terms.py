@@ -34,11 +34,11 @@ class Totals:
     squares: Floats
 
     @classmethod
-    def by_patch(cls, patch: Ints, weights: Floats, squares: Floats, n_patches: int) -> "Totals":
+    def by_patch(cls, patch: Ints, weights: Floats, squares: Floats, n_patches: int) -> Totals:
         sums = np.array([np.bincount(patch, each, n_patches) for each in (weights, squares)], float)
         return cls(sums[0], sums[1])
 
-    def pairs_with(self, other: "Totals") -> PairSums:
+    def pairs_with(self, other: Totals) -> PairSums:
         """All ordered pairs of distinct objects."""
         own = self.squares if other is self else 0.0
         return PairSums.of_all_pairs(self.weights, other.weights, own)

@@ -39,7 +39,7 @@ def write_bao_outputs(
     fit: BaoFit,
     robustness: Robustness | None = None,
     damping: DampingFit | None = None,
-) -> dict[str, "Figure"]:
+) -> dict[str, Figure]:
     """Write those of `BAO_OUTPUTS` that there are, and return the figures by their files' names.
 
     A blind fit has no likelihood and no chain.

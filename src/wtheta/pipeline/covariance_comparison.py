@@ -241,7 +241,7 @@ def _write(study: CovarianceStudy, folder: Path) -> None:
             figure.savefig(folder / f"{name}.png", dpi=150)
 
 
-def _figures(study: CovarianceStudy) -> Iterator[tuple[str, "Figure"]]:
+def _figures(study: CovarianceStudy) -> Iterator[tuple[str, Figure]]:
     from wtheta.report import covariance as draw
 
     comparison = study.comparison

@@ -3,12 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 from wtheta.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Findings(logging.Handler):
@@ -41,7 +37,7 @@ class Findings(logging.Handler):
         except InputError as error:
             self.problems[str(error)] = None
 
-    def each(
+    def each[Item, Result](
         self, read: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]
     ) -> dict[int, Result]:
         """The results that can be had, by index: all in one call, or failing that one by one."""

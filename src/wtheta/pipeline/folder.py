@@ -93,7 +93,7 @@ class RunFolder(OutputFolder):
         try:
             stage = self.record["stages"][name]
             return dict(stage["files"].items()) if stage["key"] == key else {}
-        except (KeyError, TypeError, AttributeError):
+        except KeyError, TypeError, AttributeError:
             return {}
 
     def _take_back(self, listed: Mapping[str, str], place: Path) -> None:
@@ -131,6 +131,6 @@ def _finished(place: Path) -> dict[str, str]:
     """A waiting stage's checksums. None unless all its files are whole."""
     try:
         files = json.loads((place / _LIST).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return files if files == checksums(place) else {}

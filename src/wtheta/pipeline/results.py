@@ -80,7 +80,7 @@ def write_results(
 
 def _report_content(
     result: RunResult, stages: Stages, provenance: Mapping[str, object]
-) -> "ReportContent":
+) -> ReportContent:
     from wtheta.report.content import ReportContent
 
     names = list(enumerate(tracer.name for tracer in result.vector.tracers))

@@ -32,7 +32,7 @@ class Section(BaseModel):
     place: ClassVar[str]
 
     @classmethod
-    def subsections(cls) -> dict[str, type["Section"]]:
+    def subsections(cls) -> dict[str, type[Section]]:
         """The keys that hold a table, or a list of tables."""
         return {
             key: kind

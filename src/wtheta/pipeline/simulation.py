@@ -132,14 +132,14 @@ def _density(
     """The density with the galaxies' shot noise, and the footprint with its frame settled."""
     if isinstance(galaxies, CountMap):
         galaxies, footprint = align_counts(galaxies, footprint, min_overlap=min_overlap)
-        number = np.nansum(galaxies.on(footprint.at_nside(galaxies.nside)), dtype=np.float64)
+        number = float(np.nansum(galaxies.on(footprint.at_nside(galaxies.nside)), dtype=np.float64))
     else:
         galaxies, footprint = match_frames(galaxies, footprint)
         weights = galaxies.weights_or_ones[
             confirm_overlap(galaxies, footprint, min_overlap=min_overlap)
         ]
-        number = weights.sum() ** 2 / (weights @ weights)
-    return float(number) / footprint.area_sr, footprint
+        number = float(weights.sum() ** 2 / (weights @ weights))
+    return number / footprint.area_sr, footprint
 
 
 def _contamination(config: Config, footprint: Footprint) -> Contamination:

@@ -87,7 +87,7 @@ def robustness_figure(robustness: Robustness) -> Figure:
 def damping_figure(damping: DampingFit) -> Figure:
     """chi2 against the damping scale, for each redshift bin (Chan et al., Figure 5)."""
     figure, (axes,) = panels(1, size=SINGLE)
-    scales = np.linspace(0, min(damping.largest, 2 * damping.best.max() + 1), 200)
+    scales = np.linspace(0, min(damping.largest, 2 * float(damping.best.max()) + 1), 200)
     rises = damping.curves.at(scales[:, None]) - damping.curves.least
     for index, (name, rise) in enumerate(zip(damping.names, rises.T, strict=True)):
         colour = COLOURS[index % len(COLOURS)]

@@ -34,7 +34,7 @@ def distributions_figure(batch: BaoBatch) -> Figure:
     """The detections' alpha, error and pull, for each estimator under its own criterion."""
     figure, (best, errors, pulls) = panels(3)
     found = {key: batch.detections(key) for key in batch.estimates}
-    largest = max((each.sigma.max() for each in found.values() if each.sigma.size), default=0.1)
+    largest = max(float(each.sigma.max(initial=0)) for each in found.values()) or 0.1
     reach = 5 * largest
     low, high = batch.settings.alpha_range
     ends = max(low, 1 - reach), min(high, 1 + reach)

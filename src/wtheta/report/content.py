@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -15,7 +15,6 @@ from wtheta.report.weights_tables import Model
 from wtheta.survey import Catalog, DataVector, Footprint, SkyMap
 
 _MOST_PANELS, _MOST_TRENDS, _MOST_CROSS_PAIRS = 6, 5, 28
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,7 +66,7 @@ class ReportContent:
         return pairs if len(pairs) <= _MOST_CROSS_PAIRS else [p for p in pairs if p[1] == p[0] + 1]
 
 
-def _parts(items: Sequence[_Item], most: int = _MOST_PANELS) -> list[Sequence[_Item]]:
+def _parts[Item](items: Sequence[Item], most: int = _MOST_PANELS) -> list[Sequence[Item]]:
     """The fewest runs of up to `most` items, of nearly equal length."""
     count = -(-len(items) // most)
     return [items[i * len(items) // count : (i + 1) * len(items) // count] for i in range(count)]

@@ -209,7 +209,7 @@ class DataVector:
             w=self.w[rows],
             edges_deg=None if self.edges_deg is None else self.edges_deg[rows],
             covariances={
-                key: replace(term, matrix=term.matrix[np.ix_(rows, rows)])
+                key: replace(term, matrix=term.matrix[rows][:, rows])
                 for key, term in self.covariances.items()
             },
         )
@@ -222,7 +222,7 @@ class DataVector:
         """Refuse count maps so coarse that their lattice shows in the bins, as in no theory."""
         if self.pixel_deg is None or self.edges_deg is None:
             return
-        if (width := np.diff(self.edges_deg).min()) < 2 * self.pixel_deg:
+        if (width := float(np.diff(self.edges_deg).min())) < 2 * self.pixel_deg:
             raise InputError(
                 f"The count maps' pixels are {self.pixel_deg:.2g} deg wide, and a fit in bins of "
                 f"{width:.2g} deg needs them half as wide as that. Give catalogs, or counts at "

@@ -3,7 +3,6 @@
 import copy
 import logging
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from wtheta.survey.skymap import CountMap, SkyMap
 
 logger = logging.getLogger(__name__)
 
-Map = TypeVar("Map", bound=SkyMap)
-Framed = TypeVar("Framed", bound=Footprint | SkyMap)
 
 _NEARLY_ALL = 0.995
 # An empty share f of the mask adds about f to w(theta).
@@ -125,7 +122,7 @@ def confirm_ordering(counts: CountMap, footprint: Footprint) -> None:
         )
 
 
-def place_map(sky_map: Map, footprint: Footprint) -> Map:
+def place_map[Map: SkyMap](sky_map: Map, footprint: Footprint) -> Map:
     """Fill in the frame of a map that states none, by how much of the footprint it covers."""
     if footprint.frame is None and sky_map.frame:
         raise InputError(
@@ -153,7 +150,7 @@ def place_map(sky_map: Map, footprint: Footprint) -> Map:
     return _in_frame(sky_map, frame)
 
 
-def _in_frame(pixel_set: Framed, frame: Frame | None) -> Framed:
+def _in_frame[Framed: Footprint | SkyMap](pixel_set: Framed, frame: Frame | None) -> Framed:
     """A copy that shares its read-only arrays, where `replace` would check and copy them all."""
     copied = copy.copy(pixel_set)
     object.__setattr__(copied, "frame", frame)

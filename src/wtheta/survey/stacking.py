@@ -29,7 +29,8 @@ def stack_redshifts(catalog: Catalog) -> RedshiftDistribution:
             "PATH,z=COLUMN,zerr=COLUMN, or give an n(z) file."
         )
     largest = 0.0 if catalog.redshift_error is None else float(catalog.redshift_error.max())
-    low, high = min(max(z.min() - _REACH * largest, 0), z.min()), z.max() + _REACH * largest
+    least, high = float(z.min()), float(z.max()) + _REACH * largest
+    low = min(max(least - _REACH * largest, 0), least)
     step = max(_width(sample(catalog)) / _STEPS_PER_WIDTH, (high - low) / _MAX_STEPS, _MIN_STEP)
     nodes = np.arange(int(low // step) - 1, int(high // step) + 3)
     levels = int(_level(np.array(largest / step))) + 2

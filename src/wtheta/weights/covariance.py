@@ -40,7 +40,7 @@ class PixelCovariance:
         """The spectrum of all but the shot noise."""
         return self.spectrum + self.white * self.design.pixel_area_sr
 
-    def flattened(self, ell: int) -> "PixelCovariance":
+    def flattened(self, ell: int) -> PixelCovariance:
         """The same covariance with a flat spectrum from `ell` on, held in the diagonal."""
         floor = self.spectrum[ell]
         spectrum = np.maximum(self.spectrum - floor, 0)

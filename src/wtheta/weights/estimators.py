@@ -31,7 +31,7 @@ class LinearFit:
     alm: Complexes
 
     @classmethod
-    def from_instruments(cls, fields: Floats, alm: Complexes, templates: Floats) -> "LinearFit":
+    def from_instruments(cls, fields: Floats, alm: Complexes, templates: Floats) -> LinearFit:
         """The fit whose residual is orthogonal to each of `fields`."""
         inverse = np.linalg.inv(fields @ templates.T)
         mixed = inverse.astype(np.float32) @ alm.view(np.float32)
