@@ -22,6 +22,7 @@ from wtheta.theory import Cosmology, Templates, build_templates
 
 # chi2 changes its shape over the width of the peak, ten times this, whatever the errors.
 _ALPHA_STEP = 0.004
+_SET_THE_MODEL = ("mean_of", "broadband_terms", "amplitude_prior")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,15 @@ class Fitter:
         *,
         like: Fitter | None = None,
     ) -> Self:
-        """Data with no covariance get the Gaussian one: that of `like`, if it has all the rows."""
+        """Data with no covariance get the Gaussian one: that of `like`, if it has all the rows.
+
+        If the data have one, it must be that of `like` too.
+        """
         selection = choose_rows(source, cosmology, settings)
         used = selection.used
         fitter = cls(source, cosmology, settings, selection, selection.vector.select(used))
         if source.survey_terms:
-            return fitter
+            return fitter._sharing(like) if like else fitter
         if like and np.isin(fitter.rows, like.rows).all():
             known = like.vector.select(np.searchsorted(like.rows, fitter.rows))
         else:
@@ -65,7 +69,15 @@ class Fitter:
 
     def changed(self, **options: Any) -> Self:
         """With other settings, of those that leave the rows as they are."""
-        return replace(self, settings=replace(self.settings, **options))
+        return replace(self, settings=replace(self.settings, **options))._sharing(self)
+
+    def _sharing(self, other: Fitter) -> Self:
+        """With the costly algebra of a fitter of the same covariance, as far as it is the same."""
+        if np.array_equal(self.rows[self.inside], other.rows[other.inside]):
+            vars(self)["precision"] = other.precision
+            if all(getattr(self.settings, k) == getattr(other.settings, k) for k in _SET_THE_MODEL):
+                vars(self)["model"] = other.model
+        return self
 
     @property
     def rows(self) -> Ints:

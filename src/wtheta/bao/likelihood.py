@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -49,11 +50,10 @@ class LinearModel:
         blocks = (vector.pairs[:, None] == pairs).all(axis=2)
         shapes, to_powers = _polynomials(1 / vector.theta_deg, terms)
         basis = (blocks[:, :, None] * shapes[:, None]).reshape(len(vector), -1)
-        q, r = np.linalg.qr(whitener @ basis, mode="complete")
-        count, rotated = basis.shape[1], q.T @ whitener
-        solver = np.linalg.solve(r[:count], rotated[:count])
+        q, r = np.linalg.qr(whitener @ basis)
+        solver = np.linalg.solve(r, rotated := q.T @ whitener)
         weight = 0.0 if amplitude_prior is None else 1 / amplitude_prior
-        matrices = whitener, basis, to_powers, solver, r[:count], rotated[count:]
+        matrices = whitener, basis, to_powers, solver, r, whitener - q @ rotated
         return cls(pairs, blocks.argmax(axis=1), *matrices, weight)
 
     @property
@@ -68,21 +68,28 @@ class LinearModel:
         A template is linear in its four parts, so only their products are formed for each alpha.
         """
         count, n_alpha = len(self.pairs), len(parts)
-        columns = self._columns(parts)
-        flat = columns.transpose(2, 0, 1, 3).reshape(n_alpha, 4 * count, -1)
-        products = (flat @ flat.mT).reshape(n_alpha, count, 4, count, 4)
-        products = products.transpose(1, 3, 2, 4, 0).reshape(count, count, 16, n_alpha)
-        by_part = columns.transpose(0, 1, 3, 2).reshape(count, -1, n_alpha)
+        every = bias_factors(biases, self.pairs).swapaxes(0, 1)
+        if len(w) == 1:  # Its own template will do, for a quarter of the work.
+            parts = np.sum(parts * every[self.pair_of_row, 0], axis=2, keepdims=True)
+            every = np.ones((count, 1, 1))
+        products = self._products(parts).reshape(count, count, -1, n_alpha)
+        by_part = [parts[:, rows].T.reshape(-1, n_alpha) for rows in self._blocks]
         prior, step = self.prior_weight**2, max(1, _BATCH_ENTRIES // (n_alpha * count**2))
         for start in range(0, len(w), step):
-            data = w[start : start + step] @ self.projector.T
-            factors = bias_factors(biases[start : start + step], self.pairs).swapaxes(0, 1)
+            data, factors = (
+                w[start : start + step] @ self.projector.T,
+                every[:, start : start + step],
+            )
             both = factors[:, None, :, :, None] * factors[None, :, :, None, :]
-            matrix = both.reshape(count, count, -1, 16) @ products
+            matrix = both.reshape(count, count, len(data), -1) @ products
             matrix[np.diag_indices(count)] += prior
-            target = (factors[..., None] * data[:, None]).reshape(count, len(data), -1) @ by_part
+            weighted = data @ self.projector
+            target = [
+                (own[..., None] * weighted[:, None, rows]).reshape(len(data), -1) @ curves
+                for own, rows, curves in zip(factors, self._blocks, by_part, strict=True)
+            ]
             constant = np.sum(data**2, axis=1, keepdims=True) + count * prior
-            yield NormalEquations(matrix, target + prior, constant)
+            yield NormalEquations(matrix, np.add(target, prior), constant)
 
     def signal(self, template: Floats, amplitudes: Floats) -> Floats:
         """B w(alpha theta). Leading axes broadcast."""
@@ -95,17 +102,30 @@ class LinearModel:
 
     def information(self, template: Floats, slope: Floats) -> Floats:
         """The Fisher matrix of one alpha for each pair, at B = 1. `slope` is dw / d alpha."""
-        columns = self._columns(np.column_stack([template, slope])[None])
-        amplitude, shift = columns[:, 0, 0], columns[:, 1, 0]
-        normal = amplitude @ amplitude.T + self.prior_weight**2 * np.eye(len(amplitude))
-        mixed = amplitude @ shift.T
-        return shift @ shift.T - mixed.T @ np.linalg.solve(normal, mixed)
+        products = self._products(np.column_stack([template, slope])[None])[..., 0]
+        normal = products[..., 0, 0] + self.prior_weight**2 * np.eye(len(products))
+        mixed = products[..., 0, 1]
+        return products[..., 1, 1] - mixed.T @ np.linalg.solve(normal, mixed)
 
-    def _columns(self, curves: Floats) -> Floats:
-        """Project each pair's rows of (n_alpha, n_rows, n) to (n_pairs, n, n_alpha, modes)."""
-        blocks = self.pair_of_row == np.arange(len(self.pairs))[:, None]
-        by_row = np.moveaxis(curves, 2, 0)
-        return np.array([by_row[..., rows] @ self.projector[:, rows].T for rows in blocks])
+    @cached_property
+    def _blocks(self) -> list[Ints]:
+        return [np.flatnonzero(self.pair_of_row == pair) for pair in range(len(self.pairs))]
+
+    @cached_property
+    def _metric(self) -> Floats:
+        return self.projector.T @ self.projector
+
+    def _products(self, curves: Floats) -> Floats:
+        """Of each pair's rows of (n_alpha, n_rows, n), projected: (pair, pair, n, n, n_alpha)."""
+        own = [np.ascontiguousarray(curves[:, rows].mT) for rows in self._blocks]
+        (n_alpha, _, n), count = curves.shape, len(own)
+        products = np.empty((count, count, n, n, n_alpha))
+        for a, rows in enumerate(self._blocks):
+            half = own[a].reshape(n_alpha * n, -1) @ self._metric[rows]
+            for b in range(a + 1):
+                both = half[:, self._blocks[b]].reshape(n_alpha, n, -1) @ own[b].mT
+                products[a, b], products[b, a] = both.transpose(1, 2, 0), both.T
+        return products
 
 
 def _polynomials(x: Floats, terms: int) -> tuple[Floats, Floats]:
