@@ -50,6 +50,7 @@ def distributions_figure(batch: BaoBatch) -> Figure:
     _gaussian(pulls, 0, 1, _STANDARD, "black")
     best.set(xlabel=r"$\alpha$", ylabel="density")
     errors.set_xlabel(r"$\sigma_\alpha$ (dashed: the scatter of $\alpha$)")
+    errors.locator_params("x", nbins=5)
     pulls.set_xlabel(r"$(\alpha - \langle\alpha\rangle)/\sigma_\alpha$")
     pulls.legend(frameon=False, fontsize="small")
     return figure
