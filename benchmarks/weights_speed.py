@@ -1,4 +1,4 @@
-"""The CPU time and peak memory of one fit, on one thread.
+"""The wall time and peak memory of one fit, on all threads.
 
 python benchmarks/weights_speed.py AREA_DEG2 MAP_NSIDE N_MAPS FIT_NSIDE
 """
@@ -11,7 +11,6 @@ import hpgeom
 import numpy as np
 
 from wtheta.survey import CountMap, Footprint, SkyMap
-from wtheta.threads import set_threads
 from wtheta.weights import fit_prepared, prepare_maps
 
 
@@ -27,7 +26,6 @@ def waves(footprint, rng):
 
 
 def main(area_deg2, map_nside, n_maps, nside):
-    set_threads(1)
     rng = np.random.default_rng(0)
     radius_deg = np.degrees(np.arccos(1 - area_deg2 / 20626.5))
     cells = hpgeom.query_circle(nside, 30, -35, radius_deg)
@@ -40,21 +38,21 @@ def main(area_deg2, map_nside, n_maps, nside):
     def maps():
         nonlocal making
         for _ in range(n_maps):
-            start = time.process_time()
+            start = time.perf_counter()
             sky_map = SkyMap(map_nside, footprint.pixels, waves(footprint, rng))
-            making += time.process_time() - start
+            making += time.perf_counter() - start
             yield sky_map
 
-    start = time.process_time()
+    start = time.perf_counter()
     prepared = prepare_maps(footprint, maps(), nside=nside)
     print(f"{len(coarse):,} pixels in the fit, {prepared.bands.modes.size} bands")
-    print(f"prepare: {time.process_time() - start - making:.2f} s")
+    print(f"prepare: {time.perf_counter() - start - making:.2f} s")
     for method in ("auto", "ols"):
-        start = time.process_time()
+        start = time.perf_counter()
         fit = fit_prepared(counts, prepared, method=method)
-        print(f"{method}: {time.process_time() - start:.2f} s")
-    start = time.process_time()
-    print(f"{fit.weights.values.size:,} weights: {time.process_time() - start:.2f} s")
+        print(f"{method}: {time.perf_counter() - start:.2f} s")
+    start = time.perf_counter()
+    print(f"{fit.weights.values.size:,} weights: {time.perf_counter() - start:.2f} s")
     print(f"peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
 
 

@@ -10,6 +10,7 @@ from toy_universe import PRIORS, TRUTH, likelihood_of, three_parameters, toy_sur
 
 from wtheta.impact.bestfit import find_best_fit
 from wtheta.impact.proposal import Proposal
+from wtheta.impact.walkers import Walkers
 from wtheta.pipeline.impact import run_impact
 
 QUICK = ("--priors", "priors.toml", "--best-fit-only")
@@ -165,3 +166,17 @@ def test_the_des_y1_best_fit(data):
     fit = run_impact(path, priors="des-y1", best_fit_only=True).before.fit
     assert 497 < fit.chi2 < 499
     assert fit.values["s8"] == pytest.approx(0.813, abs=0.007)
+
+
+def test_a_chain_in_which_a_walker_lingered_is_run_again(toy, monkeypatch):
+    path, chains, run = toy_survey(toy, noise=1).save(toy / "a.sacc"), [], Walkers._chain
+    three_parameters(toy)
+
+    def first_one_lingers(*arguments):
+        chains.append(run(*arguments))
+        return replace(chains[0], r_minus_1=0.099, steps=10**5) if len(chains) == 1 else chains[-1]
+
+    monkeypatch.setattr(Walkers, "_chain", first_one_lingers)
+    monkeypatch.setattr("wtheta.impact.posterior._ROUNDS", {3: 1, 4: 1})
+    posterior = run_impact(path, priors="priors.toml", samples=100).before.posterior
+    assert (len(chains), posterior.r_minus_1) == (2, chains[1].r_minus_1)

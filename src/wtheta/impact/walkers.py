@@ -17,6 +17,8 @@ _WALKERS_PER_PARAMETER, _FEWEST_WALKERS = 10, 128
 _STEPS_PER_ROUND = 20
 # A chain gives up if an independent sample takes more steps than `_SLOWEST`.
 _SAMPLES_PER_WALKER, _SLOWEST = 50, 300
+# Walkers' means that scatter this many times more than their samples explain hide a stuck one.
+_LINGERING, _MOST_CHAINS = 2.5, 3
 _FIRST_SAMPLES, _FIT_STEPS, _DAMPING = 5, 8, 0.6
 # Points at a time, so that their tables stay in the processor's cache.
 _BATCH = 32
@@ -73,7 +75,16 @@ class Walkers:
                 advance(1)
 
     def sample(self, emulator: Emulator, least_samples: int) -> Chain:
-        """Run a chain with the proposal held fixed, until it has converged."""
+        """A converged chain. One in which a walker lingered teaches the next its rare tail."""
+        for _ in range(_MOST_CHAINS):
+            chain = self._chain(emulator, least_samples)
+            if chain.r_minus_1 < _LINGERING * chain.steps_per_sample / chain.steps:
+                break
+            self.recent = chain.samples
+        return chain
+
+    def _chain(self, emulator: Emulator, least_samples: int) -> Chain:
+        """The proposal is held fixed."""
         # Each walker must run for that many independent samples anyway, so more would only cost.
         wanted = max(least_samples // _SAMPLES_PER_WALKER, 4 * self.recent.shape[1], 50)
         start = self.recent[-min(wanted, self._count) :]
