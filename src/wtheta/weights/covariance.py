@@ -7,6 +7,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from wtheta.arrays import Complexes, Floats
 from wtheta.progress import task
+from wtheta.threads import map_threads, serial_blas, single_threaded
 from wtheta.weights.design import Design
 
 # An inexact solution costs a fit precision in second order only, and never biases it or its error.
@@ -67,10 +68,13 @@ class PixelCovariance:
         matrix = LinearOperator(shape, lambda x: x + signal(x / root) / root, dtype=float)
         guess = LinearOperator(shape, lambda x: x - smooth(x), dtype=float)
         solutions, tolerance = np.empty_like(fields), _PRECISE_TOLERANCE if precise else _TOLERANCE
-        with task("Solving for the second pass", len(fields)) as advance:
-            for row, field in enumerate(fields / root):
-                solutions[row], _ = cg(
-                    matrix, field, rtol=tolerance, maxiter=_MOST_ITERATIONS, M=guess
-                )
+
+        @single_threaded()
+        def solve_one(field: Floats) -> Floats:
+            return cg(matrix, field / root, rtol=tolerance, maxiter=_MOST_ITERATIONS, M=guess)[0]
+
+        with task("Solving for the second pass", len(fields)) as advance, serial_blas():
+            for row, solution in enumerate(map_threads(solve_one, fields)):
+                solutions[row] = solution
                 advance(1)
         return solutions / root
