@@ -18,6 +18,7 @@ from scipy.special import loggamma
 from wtheta.arrays import Complexes, Floats
 from wtheta.errors import InputError
 from wtheta.survey import RedshiftDistribution
+from wtheta.survey.cells import running_integral
 from wtheta.theory.linear import MAX_REDSHIFT, LinearTheory
 
 # One period in ln r, and in ln k. It ends beyond every galaxy, at 2e4 Mpc/h.
@@ -98,7 +99,7 @@ def tracer_series(linear: LinearTheory, nz: RedshiftDistribution) -> Complexes:
     r, z = np.exp(ln_r), (z_edges[:-1] + z_edges[1:]) / 2
     coarse = np.linspace(z[0], z[-1], 1000)
     growth = np.interp(z, coarse, linear.cosmology.growth(coarse))
-    a = np.diff(_cumulative(nz, z_edges)) * growth * np.exp(-((_NEAREST_MPC_H / r) ** 2))
+    a = np.diff(running_integral(nz)(z_edges)) * growth * np.exp(-((_NEAREST_MPC_H / r) ** 2))
     a /= step * r**1.5
     samples = np.zeros((3, _CELLS))
     samples[:, first : last + 2] = a, a * linear.cosmology.growth_rate(z), a * r
@@ -108,11 +109,3 @@ def tracer_series(linear: LinearTheory, nz: RedshiftDistribution) -> Complexes:
     needed = np.count_nonzero(left > _LOST_POWER * left[-1])
     most = _MAX_RADIAL_K_H_MPC * linear.distance_mpc_h(nz.mean) * _PERIOD / (2 * np.pi)
     return terms[:2, : max(min(needed, int(most)), _SPARE_SAMPLES)].copy()
-
-
-def _cumulative(nz: RedshiftDistribution, z: Floats) -> Floats:
-    """The exact share of the galaxies below each redshift."""
-    z = np.clip(z, nz.z[0], nz.z[-1])
-    below = np.append(0, np.cumsum(np.diff(nz.z) * (nz.density[:-1] + nz.density[1:]) / 2))
-    cell = np.searchsorted(nz.z, z, side="right") - 1
-    return below[cell] + (z - nz.z[cell]) * (nz.density[cell] + np.interp(z, nz.z, nz.density)) / 2

@@ -6,13 +6,12 @@ covariance C is tr(K P C P') = tr(K C) - 2 tr(S'K C F S) + tr(S'K S S'F C F S). 
 are the power that fitting the maps removes.
 """
 
-import ducc0
 import numpy as np
-from scipy.special import roots_legendre
 
 from wtheta.arrays import Complexes, Floats, Ints
 from wtheta.progress import task
 from wtheta.sphere.harmonics import PixelTransform, cross_spectrum
+from wtheta.sphere.legendre import LegendreGrid
 from wtheta.weights.design import Design
 
 _FEWEST_MODES = 6
@@ -78,25 +77,8 @@ def _band_edges(lmax: int, sky: float) -> Ints:
 def _mask_coupling(design: Design, members: Floats) -> Floats:
     """tr(K C) per unit C_l: a sum over pixel pairs, done by Gauss-Legendre quadrature."""
     lmax, footprint = design.lmax, design.footprint
-    cosine, weight = roots_legendre(2 * lmax + 1)
-    nodes = {
-        "theta": np.arccos(cosine),
-        "nphi": np.ones(cosine.size, dtype=np.uintp),
-        "phi0": np.zeros(cosine.size),
-        "ringstart": np.arange(cosine.size, dtype=np.uintp),
-        "mmax": 0,
-        "spin": 0,
-    }
-    norm = np.sqrt((2 * np.arange(2 * lmax + 1) + 1) / (4 * np.pi))
-
-    def correlation(spectrum: Floats) -> Floats:
-        alm = (spectrum * norm[: spectrum.size]).astype(complex)
-        return ducc0.sht.synthesis(alm=alm[None], lmax=spectrum.size - 1, **nodes)
-
+    grid = LegendreGrid(2 * lmax)
     mask = PixelTransform(footprint.nside, footprint.pixels, 2 * lmax).adjoint(design.coverage)
-    pairs = 8 * np.pi**2 * weight * correlation(cross_spectrum(mask, mask, 2 * lmax))
-    rows = [
-        ducc0.sht.adjoint_synthesis(map=pairs * correlation(band), lmax=lmax, **nodes)[0].real
-        for band in members
-    ]
-    return np.array(rows) * norm[: lmax + 1]
+    pairs = grid.correlation(cross_spectrum(mask, mask, 2 * lmax))
+    rows = [grid.spectrum(pairs * grid.correlation(band))[: lmax + 1] for band in members]
+    return np.array(rows) * (2 * np.arange(lmax + 1) + 1)
